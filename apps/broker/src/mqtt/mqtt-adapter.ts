@@ -7,6 +7,7 @@ import type { AdapterContext } from '../core/adapter-context.js';
 import { certificateOf } from '../net/client-certificate.js';
 import { ClientSocket } from '../net/client-socket.js';
 import { loggedIn } from '../net/lobby.js';
+import { ReadingRest, READS_PER_TURN } from '../net/reading-rest.js';
 import { watchForStall } from '../net/stall-watch.js';
 import { ClientLink } from './client-link.js';
 import { acceptance, sessionOptionsOf } from './handshake.js';
@@ -20,8 +21,6 @@ import { connectRefusal, disconnectReason, MqttError, protocolError, returnCodeF
 
 export const MQTT_SUBPROTOCOL = 'mqtt';
 
-/** One WebSocket message may hold a million packets, and the node has other work. */
-const PACKETS_PER_TURN = 2048;
 /** Past this much unanswered work, the client's packets wait. Each is taken to cost `PACKET_BYTES` beyond its size. */
 const [MOST_PENDING_BYTES, PACKET_BYTES] = [8 * 1024 * 1024, 4096];
 
@@ -36,6 +35,7 @@ export class MqttAdapter {
   private readonly link: ClientLink;
   private readonly reader: PacketReader;
   private readonly replies = new InOrder();
+  private readonly rest = new ReadingRest(() => this.readPackets());
   private readonly address: string | undefined;
   private session: MqttSession | undefined;
   private loginTimer: NodeJS.Timeout | undefined;
@@ -46,7 +46,6 @@ export class MqttAdapter {
   private error: unknown;
   private pendingBytes = 0;
   private inputEnded = false;
-  private resting = false;
 
   constructor(
     private readonly context: AdapterContext,
@@ -82,30 +81,22 @@ export class MqttAdapter {
   }
 
   private get mayRead(): boolean {
-    return this.state === 'reading' && !this.resting && this.pendingBytes < MOST_PENDING_BYTES;
+    return this.state === 'reading' && !this.rest.isOn && this.pendingBytes < MOST_PENDING_BYTES;
   }
 
   /** Sets each whole packet going without waiting for the one before, so that they share the store's batches. */
   private readPackets(): void {
-    let left = PACKETS_PER_TURN;
+    let left = READS_PER_TURN;
     try {
       for (let received; left > 0 && this.mayRead && (received = this.reader.next()); left--) this.handle(received);
     } catch (error) {
       this.finish(error);
     }
-    if (left === 0) this.readOnLater();
+    if (left === 0) this.rest.begin();
     else if (this.mayRead && this.inputEnded) this.finish();
     // Whole packets that must wait keep the rest in the socket.
     const waiting = !this.mayRead && this.state !== 'finishing' && this.reader.unreadBytes > 0;
     if (waiting || this.socket.paused) this.socket.setBacklog(waiting ? Infinity : 0);
-  }
-
-  private readOnLater(): void {
-    this.resting = true;
-    setImmediate(() => {
-      this.resting = false;
-      this.readPackets();
-    });
   }
 
   private handle(received: Received): void {
@@ -125,7 +116,7 @@ export class MqttAdapter {
       this.pendingBytes -= bytes;
       if (blocks && this.state === 'blocked') this.state = 'reading';
       if (blocks) this.readPackets();
-      else if (wasFull && !this.resting) this.readOnLater();
+      else if (wasFull) this.rest.begin();
     };
     this.pendingBytes += bytes;
     this.replies.add(

@@ -8,6 +8,7 @@ import type { AdapterContext } from '../core/adapter-context.js';
 import { certificateOf } from '../net/client-certificate.js';
 import type { Listener } from '../net/listening.js';
 import { loggedIn } from '../net/lobby.js';
+import { ReadingRest, READS_PER_TURN } from '../net/reading-rest.js';
 import { watchForStall } from '../net/stall-watch.js';
 import { listenOnTcp } from '../net/tcp-listener.js';
 import { agreeHeartBeats, agreeVersion, credentialsOf } from './handshake.js';
@@ -15,9 +16,6 @@ import { startHeartBeats } from './heart-beats.js';
 import { Replies, type Effect, type Reply } from './replies.js';
 import { StompSession } from './stomp-session.js';
 import { ClientSocket } from '../net/client-socket.js';
-
-/** One WebSocket message may hold a million frames, and the node has other work. */
-const FRAMES_PER_TURN = 2048;
 
 /** The frames' own negotiation decides the version, whichever of these is chosen. */
 export const STOMP_SUBPROTOCOLS = ['v12.stomp', 'v11.stomp', 'v10.stomp', 'stomp'];
@@ -37,6 +35,7 @@ class StompAdapter {
   private readonly socket: ClientSocket;
   private readonly parser: FrameParser;
   private readonly replies = new Replies((reply) => this.answer(reply));
+  private readonly rest = new ReadingRest(() => this.readFrames());
   private readonly address: string | undefined;
   private session: StompSession | undefined;
   private stopTimers: () => void;
@@ -44,7 +43,6 @@ class StompAdapter {
   private state: 'reading' | 'blocked' | 'finishing' | 'closed' = 'reading';
   private inputEnded = false;
   private moving = false;
-  private resting = false;
 
   constructor(
     private readonly context: AdapterContext,
@@ -81,9 +79,9 @@ class StompAdapter {
 
   /** Sets each whole frame going without waiting for the one before, so that they share the store's batches. */
   private readFrames(): void {
-    if (this.resting) return this.reportBacklog();
+    if (this.rest.isOn) return this.reportBacklog();
     let frame: ClientFrame | undefined;
-    let left = FRAMES_PER_TURN;
+    let left = READS_PER_TURN;
     try {
       for (; left > 0 && this.state === 'reading' && (frame = this.parser.next()); left--) {
         const effect = this.handle(frame);
@@ -97,17 +95,9 @@ class StompAdapter {
     this.session?.flushAcknowledgements();
     this.reportBacklog();
     if (this.state !== 'reading') return;
-    if (left === 0) this.readOnLater();
+    if (left === 0) this.rest.begin();
     else if (this.inputEnded) this.finish(undefined, { confirmed: () => this.close('lost') });
     else if (this.moving && this.session?.idle) this.leaveForShutdown();
-  }
-
-  private readOnLater(): void {
-    this.resting = true;
-    setImmediate(() => {
-      this.resting = false;
-      this.readFrames();
-    });
   }
 
   private handle(frame: ClientFrame): Effect {
