@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { shuttingDown, hasCode, PenstockError, randomToken } from '#model';
-import { unlessRefused } from '../codec/refusals.js';
 import { Masters, type MasterSettings, type RedisCondition } from '../redis/master.js';
 import type { ExchangeSettings } from '../exchange/exchange.js';
 import { Courier } from '../partitions/courier.js';
@@ -18,7 +17,7 @@ import { Offloader } from './cold/offloader.js';
 import { HostReader } from './host-reader.js';
 import { joinHost, type HostParts, type Joining } from './joining.js';
 import { migrate } from './migration.js';
-import { runCommand, unavailable, writeCommand } from '../exchange/run-command.js';
+import { replyOf, runCommand, unavailable, writeCommand } from '../exchange/run-command.js';
 import type { Due, Sweep } from '../contract/reports.js';
 import { DEFAULT_VHOST, hostKeys } from '../redis/keys.js';
 import type { NodeStore } from './node-store.js';
@@ -190,14 +189,9 @@ export class Store {
   /** Changes a virtual host's cluster-wide settings. Resolves with all as they were, unless nobody has joined it yet. */
   async configure(vhost: string, changes: Partial<HostDefaults>): Promise<HostDefaults | undefined> {
     try {
-      const [script, how] = [
-        this.script(vhost),
-        Object.keys(changes).length > 0 ? 'confirmed' : 'unconfirmed',
-      ] as const;
-      const { result } = await script
-        .runViewing('configure', { changes }, how)
-        .catch((cause: unknown) => unavailable(cause, script));
-      const before = unlessRefused(result);
+      const script = this.script(vhost);
+      const how = Object.keys(changes).length > 0 ? 'confirmed' : 'unconfirmed';
+      const { result: before } = await replyOf(script, script.runViewing('configure', { changes }, how));
       if (how === 'confirmed') await this.host(vhost).courier.carryFromHome();
       return before;
     } catch (error) {
@@ -226,10 +220,8 @@ export class Store {
     const { scripts, courier } = this.host(vhost);
     const script = scripts.at(partition);
     // A node acts on a sweep's work only through a later call, whose confirmation covers it.
-    const { result } = await script
-      .promptly(() => script.runViewing('sweep', {}, 'unconfirmed'))
-      .catch((cause: unknown) => unavailable(cause, script));
-    const { mail, ...sweep } = unlessRefused(result);
+    const sweeping = script.promptly(() => script.runViewing('sweep', {}, 'unconfirmed'));
+    const { mail, ...sweep } = (await replyOf(script, sweeping)).result;
     if (mail) await withinPatience(courier.attend(partition, mail));
     return sweep;
   }

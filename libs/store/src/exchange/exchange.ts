@@ -1,27 +1,19 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { deferred, ignore, messageOf, PenstockError, toPenstockError, type Deferred } from '#model';
+import { deferred, ignore, PenstockError, toPenstockError, type Deferred } from '#model';
 import { mostStoredBy, type Operation, type OperationTraits, type Stays } from '../codec/batch.js';
 import { CallContents, KeptBundles } from '../codec/bodies.js';
 import { EventRelay, type EventListener } from '../codec/events.js';
 import { refusalIn } from '../codec/refusals.js';
 import type { ColdListener } from '../contract/cold.js';
-import type { CommandResult, ExchangeAnswer, Joined } from '../contract/commands.js';
+import type { ExchangeAnswer } from '../contract/commands.js';
 import type { OperationCall, OperationResult } from '../contract/operations.js';
 import type { MailReport } from '../contract/partitions.js';
 import type { ProducerIdentity, SendOutcome, StoreSend } from '../contract/sends.js';
-import type { HostDefaults } from '../contract/settings.js';
-import type { HostScript, ScriptReply } from '../script/script.js';
+import type { HostScript } from '../script/script.js';
 import { StoreClock } from './clock.js';
+import { Conversation, endingOf, type Epoch, type Reply } from './conversation.js';
 import { Hitchhiking } from './hitchhiking.js';
-import { NodeLease, type Moment } from './node-lease.js';
+import { NodeLease } from './node-lease.js';
 import { OperationQueue } from './operation-queue.js';
-
-export interface Epoch {
-  readonly node: string;
-  readonly defaults: HostDefaults;
-  /** A function joins the partition, and is tried until it has. */
-  readonly joined: Joined | (() => Promise<Joined>);
-}
 
 export interface ExchangeListener extends EventListener {
   /** Called with each answer, before its results. */
@@ -32,30 +24,9 @@ export interface ExchangeSettings {
   readonly storeTimeoutMs: number;
 }
 
-type Reply = ScriptReply<CommandResult<'exchange'>>;
-
-const RETRY_MS = 50;
-const SILENT_MS = 1000;
 const NO_TRAITS: OperationTraits = {};
 
-/** The error that ends an epoch, if the reply is not an answer. Clients take any but DATA_LOST as a reason to resume. */
-function endingOf(result: Reply['result']): PenstockError | undefined {
-  if ('now' in result) return undefined;
-  if (result.status === 'lost') {
-    return new PenstockError(
-      'DATA_LOST',
-      'Redis has lost data that it had confirmed: it was flushed, restored or failed over',
-    );
-  }
-  const why = refusalIn(result)?.message ?? "The node's lease lapsed, so what it held was given to others";
-  return new PenstockError('CONNECTION_LOST', why);
-}
-
-/**
- * A node's conversation with one partition, for one epoch. It gathers operations into one call
- * at a time, and repeats that very call until it is answered: the sequence number makes the
- * repeat harmless, and the outbox cursor repairs a lost reply.
- */
+/** A node's work in one partition, for one epoch. It gathers operations into one call at a time. */
 export class Exchange {
   readonly clock = new StoreClock();
   readonly lease: NodeLease;
@@ -68,20 +39,13 @@ export class Exchange {
   private readonly hitchhiking = new Hitchhiking(() => this.wake());
   private readonly kept = new KeptBundles();
   private readonly marks = new Map<number, Deferred<void>>();
+  private readonly conversation: Conversation;
   private readonly events: EventRelay;
   private choreTimer: NodeJS.Timeout | undefined;
   private inFlight: readonly Operation[] = [];
   private lastMark = 0;
-  private sequence = 0;
-  private cursor = '0-0';
-  private catalogVersion = 0;
-  private membership: Joined | undefined;
-  private restarts = 0;
   private wanted = false;
   private running = false;
-  private waitingSince: number | undefined;
-  private failure: string | undefined;
-  private overdue = false;
   private endedWith: PenstockError | undefined;
 
   constructor(
@@ -91,21 +55,20 @@ export class Exchange {
     private readonly listener: ExchangeListener,
     private readonly hearOfCold: ColdListener,
   ) {
-    if (typeof epoch.joined === 'function') this.wake();
-    else this.enter(epoch.joined);
     this.lease = new NodeLease(epoch.defaults, () => this.onPulse());
+    this.conversation = new Conversation(script, epoch, this.lease, this.clock, this.kept);
+    if (!this.conversation.hasJoined) this.wake();
     this.events = new EventRelay(listener, this.kept, (mark) => this.marks.get(mark)?.resolve());
   }
 
   /** Why Redis cannot be used just now, if it cannot. */
   get problem(): string | undefined {
-    const problem = this.failure ?? (this.overdue ? 'it does not answer' : undefined);
-    return problem && this.script.naming(problem);
+    return this.conversation.problem;
   }
 
   /** Whether its call has failed, or has gone unanswered for a while. */
   get isSilent(): boolean {
-    return this.failure !== undefined || performance.now() - (this.waitingSince ?? Infinity) > SILENT_MS;
+    return this.conversation.isSilent;
   }
 
   get hasEnded(): boolean {
@@ -118,7 +81,7 @@ export class Exchange {
 
   /** Resolves once the node has joined the partition, which gives it data, and it is not known to be away. */
   async reachable(): Promise<void> {
-    if (!this.membership || this.isSilent) await this.caughtUp();
+    if (!this.conversation.hasJoined || this.isSilent) await this.caughtUp();
   }
 
   /** Resolves with the operation's result once that is stored, and rejects with its refusal. */
@@ -175,6 +138,7 @@ export class Exchange {
   end(error: PenstockError): void {
     if (this.endedWith) return;
     this.endedWith = error;
+    this.conversation.end(error);
     this.lease.end();
     this.hitchhiking.end();
     clearTimeout(this.choreTimer);
@@ -186,7 +150,7 @@ export class Exchange {
   }
 
   private onQueued(): void {
-    if (this.overdue) this.giveUpWaiting();
+    if (this.conversation.isOverdue) this.giveUpWaiting();
     if (!this.running && !this.mayWait()) this.wake();
   }
 
@@ -195,8 +159,8 @@ export class Exchange {
   }
 
   private onPulse(): void {
-    this.overdue = performance.now() - (this.waitingSince ?? Infinity) > this.settings.storeTimeoutMs;
-    if (this.overdue) this.giveUpWaiting();
+    this.conversation.checkWait(this.settings.storeTimeoutMs);
+    if (this.conversation.isOverdue) this.giveUpWaiting();
     this.wake();
   }
 
@@ -219,8 +183,9 @@ export class Exchange {
     this.hitchhiking.end();
     this.inFlight = this.queue.takeBatch();
     try {
+      if (!this.conversation.hasJoined) await this.conversation.join();
       for (let applied = false; !applied;) {
-        const { result, bodies } = await this.callUntilAnswered();
+        const { result, bodies } = await this.callWithBatch();
         if (this.endedWith) return;
         const ending = endingOf(result);
         if (ending) throw ending;
@@ -246,79 +211,21 @@ export class Exchange {
     else if (this.wanted) this.wake();
   }
 
-  private async callUntilAnswered(): Promise<Reply> {
-    const { node } = this.epoch;
-    const { dataId, joinedAt } = this.membership ?? (await this.join());
-    const contents = new CallContents(node, this.kept);
+  private callWithBatch(): Promise<Reply> {
+    const contents = new CallContents(this.epoch.node, this.kept);
     this.inFlight = this.inFlight.filter((operation) => operation.stays?.(contents) ?? true);
-    const [operations, bytes] = [
-      this.inFlight.map((operation) => operation.build(contents)),
-      mostStoredBy(this.inFlight),
-    ];
+    const operations = this.inFlight.map((operation) => operation.build(contents));
     this.kept.forgetOld();
-    this.waitingSince = performance.now();
-    while (!this.endedWith) {
-      const request = {
-        node,
-        dataId,
-        joinedAt,
-        restarts: this.restarts,
-        sequence: this.sequence + (operations.length > 0 ? 1 : 0),
-        cursor: this.cursor,
-        catalogVersion: this.catalogVersion,
-        topics: [...contents.topics],
-        keptFrom: this.kept.from,
-        renew: this.lease.isDue,
-        operations,
-      };
-      const askedAt: Moment = [performance.now(), Date.now()];
-      try {
-        const reply = await this.script.exchange(request, contents, bytes);
-        if ('now' in reply.result) {
-          this.clock.observe(reply.result.now, askedAt[0]);
-          if (reply.result.defaults) this.lease.renew(askedAt, reply.result.defaults);
-        }
-        [this.waitingSince, this.failure, this.overdue] = [undefined, undefined, false];
-        return reply;
-      } catch (error) {
-        await this.rest(error);
-      }
-    }
-    throw this.endedWith;
+    return this.conversation.callUntilAnswered(operations, contents, mostStoredBy(this.inFlight));
   }
 
-  private async join(): Promise<Joined> {
-    this.waitingSince = performance.now();
-    while (!this.endedWith) {
-      try {
-        return this.enter(await (this.epoch.joined as () => Promise<Joined>)());
-      } catch (error) {
-        await this.rest(error);
-      }
-    }
-    throw this.endedWith;
-  }
-
-  private enter(joined: Joined): Joined {
-    this.restarts = joined.restarts;
-    return (this.membership = joined);
-  }
-
-  private rest(error: unknown): Promise<void> {
-    this.failure = messageOf(error).startsWith("Stream isn't writeable") ? 'not connected' : messageOf(error);
-    return sleep(RETRY_MS);
-  }
-
-  /** Takes in what an answer says of the conversation itself, and returns the events that may be passed on. */
+  /** Takes in all of an answer but its results, and returns the events that may be passed on. */
   private advance(answer: ExchangeAnswer): ExchangeAnswer['events'] {
     // After a pause, others may have had these messages. The next call reads them again, unless it is fenced.
     const mayHandOut = this.lease.runs;
-    if (mayHandOut) this.cursor = answer.cursor;
-    [this.restarts, this.sweptAt, this.discarding] = [answer.restarts, answer.sweptAt ?? 0, answer.discarding ?? false];
-    if (answer.catalog) {
-      this.catalogVersion = answer.catalog.version;
-      this.listener.catalogChanged(answer.catalog);
-    }
+    this.conversation.advance(answer, mayHandOut);
+    [this.sweptAt, this.discarding] = [answer.sweptAt ?? 0, answer.discarding ?? false];
+    if (answer.catalog) this.listener.catalogChanged(answer.catalog);
     this.hitchhiking.answered(answer.handedOver === true);
     this.listener.mailReported(answer.mail);
     const choresInMs = (answer.choresAt ?? Infinity) - answer.now;
@@ -331,7 +238,6 @@ export class Exchange {
   }
 
   private settle(results: readonly unknown[]): void {
-    this.sequence++;
     this.inFlight.forEach((operation, index) => {
       const refusal = refusalIn(results[index]);
       if (refusal) operation.reject(refusal);

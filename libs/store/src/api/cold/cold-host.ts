@@ -7,7 +7,7 @@ import type { Logger } from '../../contract/listener.js';
 import type { HostScript, ScriptReply } from '../../script/script.js';
 import { coldRanges, type ColdRange } from '../../segments/cold-ranges.js';
 import { runsOf, type Page } from '../../segments/segment.js';
-import { runCommand, unavailable } from '../../exchange/run-command.js';
+import { replyOf, runCommand, unavailable } from '../../exchange/run-command.js';
 import { LostSegment, type ColdStore } from './cold-store.js';
 
 /** ARGV[1] is the request. */
@@ -26,14 +26,12 @@ export class ColdHost {
   ) {}
 
   /** For a command that needs a view of the server, and is safe to repeat. */
-  async run<Name extends CommandName>(
+  run<Name extends CommandName>(
     command: Name,
     request: CommandRequest<Name>,
     confirming: 'confirmed' | 'unconfirmed' = 'unconfirmed',
   ): Promise<ScriptReply<CommandResult<Name>>> {
-    const reply = await this.script.runViewing(command, request, confirming).catch(unavailable);
-    unlessRefused(reply.result);
-    return reply;
+    return replyOf(this.script, this.script.runViewing(command, request, confirming));
   }
 
   /** Resolves with nothing where the stub has gone meanwhile, so that the caller must look again. */
