@@ -1,6 +1,7 @@
 import { ignore, messageOf, PenstockError } from '#model';
 import type { Attached, ConsumerRecord, Credit, LeavingCause, MessageKey, ReturnOutcome, StoredDelivery } from '#store';
-import { NO_CREDIT, type ConsumerOwner } from './consumer-owner.js';
+import type { ConsumerOwner } from './consumer-owner.js';
+import { CreditAccount } from './credit-account.js';
 import { GroupGate } from './group-gate.js';
 import { Holdings, type Holding } from './holdings.js';
 import { mailboxTaker, RetainedFeed } from './retained-feed.js';
@@ -10,32 +11,20 @@ import { restAfterPostponing, returnOutcome, staleDelivery } from './settlements
 import type { Consumer, ConsumerSink, Delivery, RetainedFilter, Settlement } from '../contracts/types.js';
 import type { VirtualHost } from '../host/virtual-host.js';
 
-/** How far the store may run ahead of what the node has passed on, whatever credit the client gives. */
-const WINDOW_BYTES = 2 * 1024 * 1024;
-/** A consumer of large messages gets room for several, or it could not keep up with their producer. */
-const [WINDOW_MESSAGES, WIDEST_WINDOW_BYTES] = [8, 8 * 1024 * 1024];
-
 /** A consumer of a queue or of a subscription with a mailbox. The store decides what it gets. */
 export class MailboxConsumer implements Consumer {
   readonly presettled: boolean;
   holder: string | undefined;
   private readonly host: VirtualHost;
   private readonly holdings = new Holdings();
+  private readonly account = new CreditAccount();
   private readonly scan: SelectorScan | undefined;
   private readonly gate: GroupGate<Holding> | undefined;
   /** Resolves once the groups of the latest return flow again. */
   private reopened: Promise<void> | undefined;
   private recalling: Set<MessageKey> | undefined;
   private feed: RetainedFeed | undefined;
-  private credit = NO_CREDIT;
-  /** All that the store has charged, and the part of that which never reached the sink. */
-  private readonly charged = { messages: 0, bytes: 0 };
-  private readonly skipped = { messages: 0, bytes: 0 };
-  private windowBytes = WINDOW_BYTES;
-  private windowEnd = 0;
   private flowQueued = false;
-  /** After a timeout it gets nothing until it shows life, or the message would go straight back to it. */
-  private stalled = false;
   private state: 'open' | 'retiring' | 'retired' | 'closed' = 'open';
 
   constructor(
@@ -55,28 +44,27 @@ export class MailboxConsumer implements Consumer {
 
   /** How many more messages the store may give it, as far as this node knows. */
   get creditLeft(): number {
-    const { messages, bytes } = this.storeCredit();
-    return this.state === 'open' && bytes > this.charged.bytes ? Math.max(messages - this.charged.messages, 0) : 0;
+    return this.state === 'open' ? this.account.messagesLeft(this.gate?.unsent) : 0;
   }
 
   get load(): number {
-    return this.presettled ? this.charged.messages - this.credit.taken : this.holdings.size;
+    return this.presettled ? this.account.untaken : this.holdings.size;
   }
 
   flow(credit: Credit): void {
-    [this.credit, this.stalled] = [credit, false];
+    [this.account.given, this.account.stalled] = [credit, false];
     this.pushCredit();
   }
 
   /** Moves the byte window on, and tells the store. */
   pushCredit(): void {
     if (this.state !== 'open') return;
-    if (!this.owner.congested) this.windowEnd = this.charged.bytes + this.windowBytes - (this.gate?.bytes ?? 0);
+    if (!this.owner.congested) this.account.moveWindow(this.gate?.bytes ?? 0);
     if (!this.flowQueued) {
       this.flowQueued = true;
-      this.host.store.flow(this.address, this.record.id, () => {
+      this.host.store.consumers.flow(this.address, this.record.id, () => {
         this.flowQueued = false;
-        return this.storeCredit();
+        return this.account.forStore(this.gate?.unsent);
       });
     }
     this.scan?.wake();
@@ -88,7 +76,7 @@ export class MailboxConsumer implements Consumer {
     this.gate?.askedForMore();
     if (this.reopened) await this.reopened;
     if (this.feed) await this.feed.drain();
-    await (this.scan ? this.scan.pass() : this.host.store.drain(this.address, this.record.id));
+    await (this.scan ? this.scan.pass() : this.host.store.consumers.drain(this.address, this.record.id));
   }
 
   /** Takes the store's answer to the consumer's attaching. */
@@ -111,7 +99,7 @@ export class MailboxConsumer implements Consumer {
   }
 
   async withdraw(): Promise<void> {
-    this.flow({ ...this.credit, messages: 0 });
+    this.flow({ ...this.account.given, messages: 0 });
     await this.host.store.caughtUp(this.address);
   }
 
@@ -127,7 +115,7 @@ export class MailboxConsumer implements Consumer {
     if (this.presettled) return;
     const outcome = this.outcomeFor(deliveries, settlement);
     const held = this.letGo(deliveries);
-    const stored = this.host.store.settle(this.address, this.record.id, held, outcome);
+    const stored = this.host.store.consumers.settle(this.address, this.record.id, held, outcome);
     const done = outcome?.recall ? this.afterRecall(stored) : stored;
     this.advanceGroups(held, () => done);
     const stale = await done;
@@ -152,7 +140,7 @@ export class MailboxConsumer implements Consumer {
   /** Stops tracking the deliveries, and returns those that it held. */
   private letGo(deliveries: readonly Delivery[]): Delivery[] {
     this.gate?.observe(deliveries);
-    if (this.stalled) this.flow(this.credit);
+    if (this.account.stalled) this.flow(this.account.given);
     return this.takeAway(deliveries);
   }
 
@@ -195,7 +183,7 @@ export class MailboxConsumer implements Consumer {
     if (this.state === 'closed') return;
     if (cause === 'unseen') this.requeueSeen();
     this.discard();
-    await this.host.store.detach(this.address, this.record.id, cause);
+    await this.host.store.consumers.detach(this.address, this.record.id, cause);
   }
 
   async retire(keep: readonly Delivery[]): Promise<void> {
@@ -216,7 +204,7 @@ export class MailboxConsumer implements Consumer {
     this.feed?.stop();
     const { store } = this.host;
     try {
-      await Promise.all([store.detach(this.address, this.record.id), store.caughtUp(this.address)]);
+      await Promise.all([store.consumers.detach(this.address, this.record.id), store.caughtUp(this.address)]);
     } finally {
       if (this.state === 'retiring') this.state = 'retired';
     }
@@ -244,8 +232,7 @@ export class MailboxConsumer implements Consumer {
   onDelivered(deliveries: readonly StoredDelivery[]): void {
     const [since, refusals] = [this.host.now(), this.owner.refusals.count];
     for (const { ref, group, deliveryCount, expiresAt, deadLetter, notes, retention, envelope } of deliveries) {
-      const tag = ++this.charged.messages - this.skipped.messages;
-      this.charged.bytes += envelope.length;
+      const tag = this.account.charge(envelope.length);
       if (this.state === 'closed') continue;
       const holding = {
         ref,
@@ -264,16 +251,12 @@ export class MailboxConsumer implements Consumer {
       if (this.gate) this.gate.offer(holding, envelope);
       else this.sink.deliver(holding, envelope);
     }
-    const wantedBytes = WINDOW_MESSAGES * (deliveries.at(-1)?.envelope.length ?? 0);
-    this.windowBytes = Math.min(Math.max(wantedBytes, WINDOW_BYTES), WIDEST_WINDOW_BYTES);
-    if (this.windowEnd - this.charged.bytes < this.windowBytes / 2 && !this.owner.congested) this.pushCredit();
+    this.account.fitWindow(deliveries.at(-1)?.envelope.length ?? 0);
+    if (this.account.isWindowHalfUsed && !this.owner.congested) this.pushCredit();
   }
 
   onMissed(count: number, bytes: number): void {
-    for (const total of [this.charged, this.skipped]) {
-      total.messages += count;
-      total.bytes += bytes;
-    }
+    this.account.skip(count, bytes);
     this.pushCredit();
   }
 
@@ -303,13 +286,13 @@ export class MailboxConsumer implements Consumer {
     if (overdue.length === 0 || this.record.leaseMs) return;
     this.gate?.stopFor(overdue);
     const taken = this.takeAway(overdue);
-    this.stalled = true;
+    this.account.stalled = true;
     this.pushCredit();
     const returned = { seen: true, disown: true, recall: 'seen-group' } as const;
     const blamed = { ...returned, attempt: true, reason: 'it was not acknowledged in time' };
     const giveBack = (deliveries: Delivery[], outcome: ReturnOutcome): void => {
       if (deliveries.length > 0)
-        this.host.store.settle(this.address, this.record.id, deliveries, outcome).catch(ignore);
+        this.host.store.consumers.settle(this.address, this.record.id, deliveries, outcome).catch(ignore);
     };
     giveBack(taken.slice(0, 1), blamed);
     giveBack(taken.slice(1), returned);
@@ -320,21 +303,11 @@ export class MailboxConsumer implements Consumer {
   /** A recall that is still to come would take back, as unseen, what the client has gone on to hand out. */
   private async afterRecall<Result>(stored: Promise<Result>): Promise<Result> {
     try {
-      return (await Promise.all([stored, this.host.store.recalled(this.address, this.record.id)]))[0];
+      return (await Promise.all([stored, this.host.store.consumers.recalled(this.address, this.record.id)]))[0];
     } catch (cause) {
       const problem = `Prefetched messages could not be recalled: ${messageOf(cause)}`;
       this.owner.dismiss(new PenstockError('CONNECTION_LOST', problem, { cause }));
       throw cause;
     }
-  }
-
-  private storeCredit(): Credit {
-    const { credit, skipped } = this;
-    const { messages = 0, bytes = 0 } = this.gate?.unsent ?? {};
-    return {
-      messages: this.stalled || credit.messages === 0 ? 0 : credit.messages + skipped.messages + messages,
-      bytes: Math.min(credit.bytes + skipped.bytes + bytes, this.windowEnd),
-      taken: credit.taken,
-    };
   }
 }

@@ -151,7 +151,7 @@ export class SelectorScan {
           returns: this.returns,
           throttled: chunk.throttled,
         };
-        this.host.store.watch(address, watcher);
+        this.host.store.consumers.watch(address, watcher);
       }
       this.watching = next !== undefined;
       return false;
@@ -199,7 +199,7 @@ export class SelectorScan {
       const numbers = hand.map(({ number }) => number);
       let dealt = 0;
       try {
-        dealt = await store.claim(this.address, reader.consumer.record.id, priority, numbers, this.numbering);
+        dealt = await store.consumers.claim(this.address, reader.consumer.record.id, priority, numbers, this.numbering);
       } finally {
         const left = hand[dealt];
         if (left) this.rewind(track, left.number - 1);

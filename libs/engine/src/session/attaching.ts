@@ -78,9 +78,11 @@ export function attachToMailbox(
   const consumer = new MailboxConsumer(owner, address, record, sink, selector);
   if (!consumer.presettled) consumer.holder = holderName(id, namedAfter);
   const wanted = definition && { ...definition, ...asked };
-  const stored = host.store.attach(address, record, opening.generation, wanted, onChange, replaced).then((answer) => {
-    consumer.onAttached(answer);
-    return answer;
-  });
+  const stored = host.store.consumers
+    .attach(address, record, opening.generation, wanted, onChange, replaced)
+    .then((answer) => {
+      consumer.onAttached(answer);
+      return answer;
+    });
   return { consumer, stored };
 }

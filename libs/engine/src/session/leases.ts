@@ -128,7 +128,7 @@ export class Leases {
       }
     });
     try {
-      const attached = store.attach(address, record, own.opening.generation).then((answer) => {
+      const attached = store.consumers.attach(address, record, own.opening.generation).then((answer) => {
         consumer.onAttached(answer);
         return typeof answer === 'object' ? consumer.drain() : undefined;
       });
@@ -151,14 +151,14 @@ export class Leases {
   settle(leases: readonly string[], settlement: Settlement): Promise<string[]> {
     const outcome = returnOutcome(settlement);
     return this.forEachHolder(leases, ({ address, consumer, deliveries }) =>
-      this.host.store.settle(address, consumer, deliveries, outcome),
+      this.host.store.consumers.settle(address, consumer, deliveries, outcome),
     );
   }
 
   /** Makes the leases end `leaseMs` from now. Resolves as `settle` does. */
   extend(leases: readonly string[], leaseMs: number): Promise<string[]> {
     return this.forEachHolder(leases, ({ address, consumer, deliveries }) =>
-      this.host.store.extendLeases(address, consumer, deliveries, leaseMs),
+      this.host.store.consumers.extendLeases(address, consumer, deliveries, leaseMs),
     );
   }
 

@@ -1,22 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { OnChange, PenstockError } from '#model';
+import type { PenstockError } from '#model';
 import type { OperationTraits } from '../codec/batch.js';
-import { inRangeOrder, packRanges, staleAmong, weightOfRanges } from '../codec/ranges.js';
+import { inRangeOrder, packRanges, staleAmong } from '../codec/ranges.js';
 import { refusalIn } from '../codec/refusals.js';
-import { tellingReplaced, type OnReplaced } from '../codec/replacement.js';
-import type { Attached, PackedKept, PackedSettlement, Watcher } from '../contract/operations.js';
+import type { PackedKept, PackedSettlement } from '../contract/operations.js';
 import { HOME, type AwayPartition } from '../contract/partitions.js';
-import type {
-  Acknowledgement,
-  ConnectionRecord,
-  ConsumerRecord,
-  Credit,
-  Held,
-  Kept,
-  LeavingCause,
-  ReturnOutcome,
-} from '../contract/consuming.js';
-import type { RouteFilter, SubscriptionDefinition } from '../contract/routes.js';
+import type { Acknowledgement, ConnectionRecord, Held, Kept, LeavingCause } from '../contract/consuming.js';
+import type { RouteFilter } from '../contract/routes.js';
 import type { ProducerIdentity, SendOutcome, StoreSend } from '../contract/sends.js';
 import type { HostDefaults } from '../contract/settings.js';
 import type { Router } from '../partitions/router.js';
@@ -25,17 +14,12 @@ import { AdminStore } from './admin-store.js';
 import { BridgeStore } from './bridge-store.js';
 import type { ColdHosts } from './cold/cold-hosts.js';
 import type { NodeSide } from './cold/node-side.js';
+import { ConsumerStore } from './consumer-store.js';
 import { ReplayStore } from './replay-store.js';
 import { SessionStore } from './session-store.js';
 import { RetainedStore } from './retained-store.js';
 
-/** The deliveries that one operation acknowledges or returns, which bounds the script's work. */
-const [ACKNOWLEDGE_CHUNK, RETURN_CHUNK] = [256, 128];
-const RETURN_WEIGHT = ACKNOWLEDGE_CHUNK / RETURN_CHUNK;
-/** How long `drain` waits for messages that are on their way back from the cold store, and how often it looks. */
-const [COLD_PATIENCE_MS, COLD_POLL_MS] = [10_000, 10];
 const CHANGES_ROUTES: OperationTraits = { endsBatch: true };
-const CREDIT: OperationTraits = { passesSends: true, weight: 0.25, unhurried: true };
 
 const packKept = (kept: Kept): PackedKept => [kept.address, kept.consumer, kept.successor, packRanges(kept.deliveries)];
 
@@ -43,6 +27,7 @@ const packKept = (kept: Kept): PackedKept => [kept.address, kept.consumer, kept.
 export class NodeStore {
   readonly admin: AdminStore;
   readonly bridge: BridgeStore;
+  readonly consumers: ConsumerStore;
   readonly replays: ReplayStore;
   readonly sessions: SessionStore;
   readonly retained: RetainedStore;
@@ -51,12 +36,13 @@ export class NodeStore {
   /** `sides` has what it does about the cold store in each partition. */
   constructor(
     private readonly router: Router,
-    private readonly cold: ColdHosts,
+    cold: ColdHosts,
     private readonly sides: readonly NodeSide[],
   ) {
     [this.admin, this.bridge] = [new AdminStore(router, cold), new BridgeStore(router)];
     this.sessions = new SessionStore(router);
     this.replays = new ReplayStore(router);
+    this.consumers = new ConsumerStore(router, cold, this.replays);
     this.retained = new RetainedStore(router);
   }
 
@@ -161,42 +147,6 @@ export class NodeStore {
     return outcome !== undefined && !refusal;
   }
 
-  /** Acknowledges the deliveries or, with an `outcome`, returns them. Resolves with the stale ones. */
-  settle<Delivery extends Held>(
-    address: string,
-    consumer: string,
-    deliveries: readonly Delivery[],
-    outcome?: ReturnOutcome,
-  ): Promise<Delivery[]> {
-    const [sorted, most] = [inRangeOrder(deliveries), outcome ? RETURN_CHUNK : ACKNOWLEDGE_CHUNK];
-    const settle = async (chunk: readonly Delivery[], how: typeof outcome): Promise<Delivery[]> => {
-      const ranges = packRanges(chunk);
-      const traits = {
-        weight: weightOfRanges(ranges) * (how ? RETURN_WEIGHT : 1),
-        essential: true,
-        passesSends: !how,
-        unhurried: !how,
-      };
-      return staleAmong(chunk, await this.router.submit(['settle', address, consumer, ranges, how], traits));
-    };
-    if (sorted.length <= most) return settle(sorted, outcome);
-    const chunks: Promise<Delivery[]>[] = [];
-    for (let at = 0; at < sorted.length; at += most) {
-      chunks.push(settle(sorted.slice(at, at + most), outcome && { ...outcome, more: at + most < sorted.length }));
-    }
-    return Promise.all(chunks).then((stale) => stale.flat());
-  }
-
-  async extendLeases<Delivery extends Held>(
-    address: string,
-    consumer: string,
-    deliveries: readonly Delivery[],
-    leaseMs: number,
-  ): Promise<Delivery[]> {
-    const [ranges, traits] = [packRanges(deliveries), { weight: deliveries.length, essential: true }];
-    return staleAmong(deliveries, await this.router.submit(['extend', address, consumer, ranges, leaseMs], traits));
-  }
-
   /** `stale` has, for each of `kept`, the deliveries that the connection no longer held. The rest pass to `successor`. */
   async open<Delivery extends Held>(
     id: string,
@@ -217,69 +167,6 @@ export class NodeStore {
 
   close(id: string, generation: number | undefined, cause: LeavingCause, lingerMs?: number): Promise<unknown> {
     return this.router.afterAllOf(id, () => this.router.visitors.close(id, generation, cause, lingerMs));
-  }
-
-  attach(
-    address: string,
-    consumer: ConsumerRecord,
-    generation: number,
-    definition?: SubscriptionDefinition,
-    onChange?: OnChange,
-    onReplaced?: OnReplaced,
-  ): Promise<Attached> {
-    const traits = { endsBatch: !!definition, weight: 2 };
-    const answer = this.router.submit(['attach', address, consumer, generation, definition, onChange], traits);
-    return onChange === 'replace' ? tellingReplaced(answer, onReplaced) : answer;
-  }
-
-  /** With no `cause` the consumer keeps what it holds, and is removed once that is settled. */
-  detach(address: string, consumer: string, cause?: LeavingCause): Promise<unknown> {
-    return this.router.submit(['detach', address, consumer, cause], { essential: true, weight: 2 });
-  }
-
-  /** `credit` is read as the call leaves, so one operation stands for all changes until then. */
-  flow(address: string, consumer: string, credit: () => Credit): void {
-    this.router.post(
-      address,
-      consumer,
-      () => {
-        const { messages, bytes, taken } = credit();
-        return ['flow', address, consumer, messages, bytes, taken];
-      },
-      CREDIT,
-    );
-  }
-
-  /** Resolves once the consumer has been given all that is ready, as far as its credit goes. */
-  drain(address: string, consumer: string): Promise<void> {
-    return this.askUntilDone('drain', address, consumer);
-  }
-
-  /** Resolves once the listener has heard of all that the consumer's returns so far recall. */
-  recalled(address: string, consumer: string): Promise<void> {
-    return this.askUntilDone('recalled', address, consumer);
-  }
-
-  /** Resolves with how many of a scan's messages were dealt with before the consumer's credit ran out, or one was cold. */
-  async claim(
-    address: string,
-    consumer: string,
-    priority: number,
-    numbers: readonly number[],
-    numbering: string,
-  ): Promise<number> {
-    const traits = { weight: numbers.length };
-    const { dealt, stub } = await this.router.submit(
-      ['claim', address, consumer, priority, numbers, numbering],
-      traits,
-    );
-    if (stub) await (await this.cold.around(address)).bringBack(stub);
-    return dealt;
-  }
-
-  /** Has this node told when there is more to scan than the `watcher` has seen. With none, that ends. */
-  watch(address: string, watcher: Watcher | undefined): void {
-    this.router.post(address, '', () => ['watch', address, watcher]);
   }
 
   /** Counts messages that a plain subscriber will never get. One operation stands for all until the call leaves. */
@@ -324,13 +211,5 @@ export class NodeStore {
     let confirmed = stored;
     for (const { pacing } of this.sides) if (always || pacing.isWatching) confirmed = pacing.confirm(confirmed, sends);
     return confirmed;
-  }
-
-  private async askUntilDone(operation: 'drain' | 'recalled', address: string, consumer: string): Promise<void> {
-    for (const since = performance.now(); ;) {
-      const [done] = await Promise.all([this.router.submit([operation, address, consumer]), this.caughtUp(address)]);
-      if (done === 'cold' && performance.now() < since + COLD_PATIENCE_MS) await sleep(COLD_POLL_MS);
-      else if (done === 'filling' ? !(await this.replays.filled(address, since)) : done) return;
-    }
   }
 }
