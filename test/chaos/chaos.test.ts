@@ -1,4 +1,8 @@
+import { randomInt } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { z } from 'zod';
+import { range } from '../support/fixture.js';
 import { check, NO_VIOLATIONS, type Violations } from './checker.js';
 import { faultKinds } from './faults.js';
 import { runChaos, type Run } from './run.js';
@@ -20,7 +24,9 @@ const size = z
     CHAOS_KINDS: listOf(faultKinds()).optional(),
     CHAOS_FAULTS: count.optional(),
     CHAOS_MESSAGES: count.default(10_000),
-    CHAOS_SEED: count.default(1),
+    CHAOS_SEED: z.union([z.literal('fresh'), count]).default(1),
+    CHAOS_RUNS: count.default(1),
+    CHAOS_LOGS: z.string().optional(),
   })
   .parse(process.env);
 
@@ -33,13 +39,14 @@ function tally(values: readonly string[]): Record<string, number> {
 }
 
 function summaryOf(
-  { history, faults, clientErrors, segments, lossReports, replays, mqtt }: Run,
+  { history, faults, progress, clientErrors, segments, lossReports, replays, mqtt }: Run,
   violations: Violations,
 ): object {
   return {
     faults: Object.fromEntries(faults),
     sends: tally(history.sends.map(({ outcome }) => outcome)),
     acknowledgements: tally(history.receipts.map(({ acknowledgement }) => acknowledgement)),
+    readers: Object.fromEntries(progress),
     redeliveries: history.receipts.filter(({ redelivered }) => redelivered).length,
     transactions: tally(history.transactions.map(({ sends }) => sends[0].outcome)),
     replays,
@@ -57,22 +64,32 @@ function evidenceFor({ history }: Run, violations: Violations): object {
   return Object.fromEntries(Object.entries(violations).map(([name, ids]) => [name, ids.slice(0, EXAMPLES).map(story)]));
 }
 
-it.each(size.CHAOS_SETUPS)(
-  'keeps what the setup "%s" promises under faults',
-  async (name) => {
+const runs = range(size.CHAOS_RUNS).flatMap((round) =>
+  size.CHAOS_SETUPS.map((name): [string, number] => [
+    name,
+    size.CHAOS_SEED === 'fresh' ? randomInt(1, 1e6) : size.CHAOS_SEED + round,
+  ]),
+);
+
+it.each(runs)(
+  'keeps what the setup "%s" promises under the faults of seed %d',
+  async (name, seed) => {
     const setup = SETUPS[name];
     const kinds = faultKinds(setup).filter((kind) => size.CHAOS_KINDS?.includes(kind) ?? true);
     if (kinds.length === 0) throw new Error(`None of CHAOS_KINDS applies to the setup "${name}"`);
-    const { CHAOS_SEED: seed, CHAOS_FAULTS: faults = kinds.length, CHAOS_MESSAGES: messages } = size;
-    const run = await runChaos({ setup, kinds, seed, faults, messages, devices: setup.lossless, log: print });
+    const { CHAOS_FAULTS: faults = kinds.length, CHAOS_MESSAGES: messages, CHAOS_LOGS: folder } = size;
+    const keepLogs = (logs: string) => folder && writeFileSync(join(folder, `${name}-${seed}.log`), logs);
+    print(`${name}, seed ${seed}: ${faults} faults over ${messages} messages`);
+    const run = await runChaos({ setup, kinds, seed, faults, messages, devices: setup.lossless, log: print, keepLogs });
 
     const violations = check(run.history);
     print(`${name}, seed ${seed}: ${JSON.stringify(summaryOf(run, violations))}`);
-    expect(run.segments).toBeGreaterThan(0);
     // A setup that may lose data must still say so when it does.
     const excused = !setup.lossless && run.lossReports > 0;
     expect(excused ? NO_VIOLATIONS : evidenceFor(run, violations)).toEqual(NO_VIOLATIONS);
     expect(excused ? [] : Object.entries(run.replayViolations).filter(([, ids]) => ids.length > 0)).toEqual([]);
+    expect(run.crashes).toEqual([]);
+    expect(run.segments).toBeGreaterThan(0);
     if (!run.mqtt) return;
     expect(run.mqtt).toMatchObject({ repeated: [], lostSessions: 0 });
     expect(run.mqtt.confirmed).toBeGreaterThan(0);

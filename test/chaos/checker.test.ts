@@ -63,6 +63,7 @@ it.each<[string, (receipts: Receipt[]) => unknown, object]>([
   ['a message that nobody sent', (all) => all.push(receipt(99, 'jobs', 'confirmed')), { invented: [99] }],
   ['a refused send that appears', (all) => all.push(receipt(3, 'jobs', 'confirmed')), { invented: [3] }],
   ['a message in the wrong queue', (all) => (all[0] = receipt(0, 'audit', 'none')), { invented: [0] }],
+  ['a message that its selector does not take', (all) => (all[0] = { ...all[0], colour: 1 }), { unselected: [0] }],
   ['a redelivery with no flag', (all) => (all[1] = { ...all[1], redelivered: false }), { unflagged: [0] }],
   ['a delivery count that stands still', (all) => all.push(receipt(0, 'jobs', 'none', 2)), { unflagged: [0] }],
   ['a delivery after the acknowledgement', (all) => all.push(receipt(0, 'jobs', 'none', 3)), { resurrected: [0] }],

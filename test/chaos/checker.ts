@@ -6,6 +6,8 @@ export interface Violations {
   readonly lost: number[];
   /** Never sent, sent elsewhere, or reported as refused. */
   readonly invented: number[];
+  /** Handed to a consumer whose selector does not take it. */
+  readonly unselected: number[];
   /** Handed over again with no flag, or with no higher delivery count. */
   readonly unflagged: number[];
   /** Delivered or acknowledged again after a confirmed acknowledgement. */
@@ -19,6 +21,7 @@ export interface Violations {
 export const NO_VIOLATIONS: Violations = {
   lost: [],
   invented: [],
+  unselected: [],
   unflagged: [],
   resurrected: [],
   torn: [],
@@ -30,6 +33,7 @@ const mayBeAcknowledged = (receipt: Receipt): boolean =>
   isAcknowledged(receipt) || receipt.acknowledgement === 'unknown';
 
 function isUnflagged(receipts: readonly Receipt[]): boolean {
+  if (receipts.length < 2) return false;
   const counts = new Set(receipts.map(({ deliveryCount }) => deliveryCount));
   return counts.size < receipts.length || receipts.filter(({ redelivered }) => !redelivered).length > 1;
 }
@@ -54,6 +58,7 @@ class Checker {
     return {
       lost: ids([...sends.filter((send) => this.isLost(send)), ...this.neverCounted()]),
       invented: ids(receipts.filter(({ id, from }) => sends[id]?.to !== from || sends[id].outcome === 'refused')),
+      unselected: ids(receipts.filter(({ id, colour }) => colour !== undefined && sends[id]?.colour !== colour)),
       unflagged: ids(sends.filter((send) => isUnflagged(this.receiptsOf(send)))),
       resurrected: ids(receipts.filter((each) => isAcknowledged(each) && cameBackAfter(each, this.receiptsOf(each)))),
       torn: ids(transactions.filter((each) => this.isTorn(each)).flatMap((each) => each.sends)),

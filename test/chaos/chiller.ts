@@ -36,7 +36,8 @@ export class Chiller {
 
   private async chillAll(): Promise<void> {
     const { store } = this;
-    for (const { address } of await store.reader(DEFAULT_VHOST).list('', 100)) {
+    for (const { address, ready } of await store.reader(DEFAULT_VHOST).list('', 100)) {
+      if (ready === 0) continue;
       await offload(store, address, LIMITS, (name, pages) =>
         store.cold.write(name, pages).then(() => {
           this.segments++;

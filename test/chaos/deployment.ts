@@ -25,10 +25,13 @@ const TIMEOUTS: TestSettings = {
   maxAttempts: 1000,
 };
 
+const SCHEMES = ['http', 'stomp', 'amqp'] as const;
+export type Scheme = (typeof SCHEMES)[number];
+
 /** A node at a lasting address, whose process can be replaced. */
 export interface NodeSlot {
   node: Node;
-  readonly front: FaultyLink;
+  readonly fronts: Readonly<Record<Scheme, FaultyLink>>;
 }
 
 function startRedis({ shards, replicas, redis }: Setup): Promise<Deployment['redis']> {
@@ -36,7 +39,7 @@ function startRedis({ shards, replicas, redis }: Setup): Promise<Deployment['red
   return replicas > 0 ? SentinelGroup.start({ replicas, redis }) : RedisServer.start(redis);
 }
 
-/** What the faults act on: Redis, three nodes and two schedulers, with a link in front of each node. */
+/** What the faults act on: Redis, three nodes and two schedulers, with a link in front of each port. */
 export class Deployment {
   readonly slots: NodeSlot[] = [];
   readonly schedulers: Process[] = [];
@@ -67,11 +70,29 @@ export class Deployment {
     await Promise.all([
       ...range(NODES).map(async () => {
         const node = await deployment.startNode();
-        deployment.slots.push({ node, front: await FaultyLink.to(node.url) });
+        const fronts = SCHEMES.map(async (scheme) => [scheme, await FaultyLink.to(node.urls[scheme])]);
+        const slot = { node, fronts: Object.fromEntries(await Promise.all(fronts)) };
+        deployment.slots.push(slot);
       }),
       ...range(SCHEDULERS).map((index) => deployment.replaceScheduler(index)),
     ]);
     return deployment;
+  }
+
+  get fronts(): FaultyLink[] {
+    return this.slots.flatMap(({ fronts }) => Object.values(fronts));
+  }
+
+  /** The last words of each node or scheduler that had started, and then exited with an error. */
+  get crashes(): string[] {
+    return this.processes
+      .filter(({ child, stdout }) => child.exitCode && /"urls":|The scheduler is running/.test(stdout))
+      .map(({ stdout, stderr }) => stdout.slice(-1000) + stderr.slice(-2000));
+  }
+
+  /** What all nodes and schedulers have printed. */
+  get logs(): string {
+    return this.processes.map(({ pid, stdout, stderr }) => `Process ${pid}\n${stdout}${stderr}`).join('\n');
   }
 
   /** How often a node logged that Redis had lost confirmed data. */
@@ -86,7 +107,7 @@ export class Deployment {
 
   async replaceNode(slot: NodeSlot): Promise<void> {
     slot.node = await this.startNode();
-    slot.front.target = slot.node.url;
+    for (const scheme of SCHEMES) slot.fronts[scheme].target = slot.node.urls[scheme];
   }
 
   async replaceScheduler(index: number): Promise<void> {
@@ -95,9 +116,13 @@ export class Deployment {
 
   async stop(): Promise<void> {
     await this.cluster.stop();
-    await Promise.all([...this.slots.map(({ front }) => front.close()), this.redisLink?.close()]);
+    await Promise.all([...this.fronts.map((front) => front.close()), this.redisLink?.close()]);
     this.coldFolder.remove();
     this.disk?.remove();
+  }
+
+  private get processes(): Process[] {
+    return [...this.cluster.nodes.map(({ process }) => process), ...this.cluster.schedulers];
   }
 
   private startNode(): Promise<Node> {

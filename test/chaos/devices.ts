@@ -2,9 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { generate, parser } from 'mqtt-packet';
 import { WebSocket } from 'ws';
 import { ignore } from '#model';
+import type { Pace } from './pace.js';
 
 const V5 = { protocolVersion: 5 };
-const [BEAT_MS, SILENT_BEATS, WINDOW] = [25, 160, 8];
+const [BEAT_MS, SILENT_BEATS, WINDOW] = [100, 40, 8];
+const RATE = { perSurge: 4 * WINDOW, perBeat: 1 };
 
 /** An MQTT client with a lasting session, that keeps its half of QoS 2 and moves to the next node when one fails it. */
 class Device {
@@ -25,7 +27,6 @@ class Device {
     private readonly name: string,
     private readonly nodes: readonly string[],
     private readonly filter: string,
-    private readonly beat: () => void = ignore,
   ) {
     this.running = this.run();
   }
@@ -55,8 +56,7 @@ class Device {
       socket.on('open', () => send({ cmd: 'connect', ...V5, clientId: this.name, clean: false, will, properties }));
       while (socket.readyState !== socket.CLOSED && !this.stopped && ++silence < SILENT_BEATS) {
         await sleep(BEAT_MS);
-        if (silence % 20 === 19) this.send?.({ cmd: 'pingreq' });
-        this.beat();
+        if (silence % 5 === 4) this.send?.({ cmd: 'pingreq' });
       }
       socket.removeAllListeners('message').terminate();
       this.send = undefined;
@@ -105,17 +105,21 @@ export class Devices {
   private readonly publisher: Device;
   private readonly alone: Device;
   private readonly members: Device[];
-  private publishing = true;
-  private count = 0;
+  private readonly publishing: Promise<void>;
 
-  constructor(nodes: readonly string[]) {
+  constructor(nodes: readonly string[], pace: Pace) {
     this.alone = new Device('alone', nodes, 'readings/+');
     this.members = ['member', 'member2'].map((name) => new Device(name, nodes, '$share/group/readings/#'));
-    this.publisher = new Device('publisher', nodes, 'wills', () => {
-      const ready = this.publishing && this.all.every(({ subscribed }) => subscribed);
-      while (ready && this.publisher.sending.size < WINDOW && ++this.count % WINDOW)
-        this.publisher.publish(`${this.count}`);
-    });
+    this.publisher = new Device('publisher', nodes, 'wills');
+    this.publishing = this.publish(pace);
+  }
+
+  private async publish(pace: Pace): Promise<void> {
+    const isReady = () => this.publisher.sending.size < WINDOW && this.all.every(({ subscribed }) => subscribed);
+    for (let count = 0, tap = pace.tap(RATE); await tap(1); count++) {
+      while (pace.producing && !isReady()) await sleep(BEAT_MS / 4);
+      if (pace.producing) this.publisher.publish(`${count}`);
+    }
   }
 
   private get all(): Device[] {
@@ -126,9 +130,8 @@ export class Devices {
     return [this.alone.received, this.members.flatMap(({ received }) => received)];
   }
 
-  /** Ends the publishing, and says what has still to happen, or nothing. */
+  /** Once the pace has ended, says what has still to happen, or nothing. */
   whatIsLeft(): string {
-    this.publishing = false;
     const { sending, confirmed } = this.publisher;
     const missing = this.streams
       .map((texts) => new Set(texts))
@@ -149,6 +152,6 @@ export class Devices {
   }
 
   async stop(): Promise<void> {
-    await Promise.all(this.all.map((device) => device.stop()));
+    await Promise.all([this.publishing, ...this.all.map((device) => device.stop())]);
   }
 }

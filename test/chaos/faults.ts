@@ -55,9 +55,14 @@ function restartNode(signal: NodeJS.Signals): FaultKind['inject'] {
   };
 }
 
-/** Moves what the transactions use. A call that a fault cuts short is repeated. */
-async function relocateAll({ slots }: Deployment, { pick }: Fault): Promise<void> {
-  for (const [step, path] of ['queues/orders', 'queues/shipped', 'topics/audit', 'queues/grouped'].entries()) {
+const RELOCATED = [
+  ['queues/orders', 'queues/shipped', 'topics/audit', 'queues/grouped'],
+  ['queues/jobs', 'queues/picked', 'queues/for-stomp', 'queues/for-amqp', 'queues/for-rest', 'queues/bulk'],
+];
+
+/** Moves what the transactions use, or else all the rest. A call that a fault cuts short is repeated. */
+async function relocateAll({ slots }: Deployment, { pick, durationMs }: Fault): Promise<void> {
+  for (const [step, path] of RELOCATED[durationMs % 2].entries()) {
     const wish = { partition: (pick + step) % CLUSTER_PARTITIONS };
     await eventually(async () => {
       expect(await slots[pick % NODES].node.rest(`POST /v1/${path}/relocate`, wish)).toMatchObject({ status: 200 });
@@ -82,14 +87,14 @@ const KINDS: Readonly<Record<string, FaultKind>> = {
   'kill-node': { target: 'node', inject: restartNode('SIGKILL') },
   'terminate-node': { target: 'node', inject: restartNode('SIGTERM') },
   'freeze-node': { target: 'node', inject: (on, fault) => freeze(slotOf(on, fault).node.process, fault.durationMs) },
-  'cut-clients': { target: 'node', inject: async (on) => on.slots.forEach(({ front }) => front.cut()) },
-  'strand-clients': { target: 'node', inject: async (on) => on.slots.forEach(({ front }) => front.strand()) },
+  'cut-clients': { target: 'node', inject: async (on) => on.fronts.forEach((front) => front.cut()) },
+  'strand-clients': { target: 'node', inject: async (on) => on.fronts.forEach((front) => front.strand()) },
   'drop-client-replies': {
     target: 'node',
     async inject(on, { durationMs }) {
-      for (const { front } of on.slots) front.drop('replies');
+      for (const front of on.fronts) front.drop('replies');
       await sleep(durationMs / 4);
-      for (const { front } of on.slots) front.cut();
+      for (const front of on.fronts) front.cut();
     },
   },
   'kill-scheduler': {

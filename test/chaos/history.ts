@@ -7,13 +7,21 @@ export interface Send {
   /** The queue or subscription in which it should appear. */
   readonly to: string;
   readonly group?: string | undefined;
+  /** A property that selectors ask for. */
+  readonly colour?: number | undefined;
   outcome: Outcome;
+  /** How many faults had begun. */
+  readonly fault?: number;
 }
 
 /** One hand-over of a message to the application. */
 export interface Receipt {
   readonly id: number;
   readonly from: string;
+  /** The reader's name, and the colour that its selector takes. */
+  readonly by?: string;
+  readonly colour?: number | undefined;
+  readonly fault?: number;
   readonly deliveryCount: number;
   readonly redelivered: boolean;
   /** `none` where the application returned the message instead. */

@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { topic, type Session } from '#client';
 import { ignore } from '#model';
 import { eventually, range } from '../support/fixture.js';
 import type { Outcome } from './history.js';
+import type { Pace } from './pace.js';
 
 export const LEDGER_RULE = ['PUT /v1/settings/topic/ledger.*', { historyMs: 86_400_000 }] as const;
 /** Places the topics away from the subscriptions that replay them, which takes a subscription to each by its name. */
@@ -14,9 +14,10 @@ export const LEDGER_AWAY = [
   ]),
 ];
 const LEDGER = topic('ledger.*');
-const [BATCH, PAUSE_MS] = [12, 100];
+const [BATCH, WAIT_MS] = [12, 1000];
+const RATE = { perSurge: 3 * BATCH, perBeat: 1 };
 /** A replay ends once it has had this many messages of the present. */
-const PRESENT = 2 * BATCH;
+const PRESENT = 4 * BATCH;
 
 /** What one subscription handed over, from `earliest` on. */
 export type Replay = { readonly id: number; readonly redelivered: boolean }[];
@@ -62,22 +63,24 @@ export function checkReplays(
   return found;
 }
 
-/** A publisher to three topics with a history, and readers that replay them all, one subscription after another. */
+/** A publisher to three topics with a history, and readers that replay them all, with a new subscription as a fault strikes. */
 export class Replayers {
   readonly outcomes: Outcome[] = [];
   readonly replays: Replay[] = [];
   private readonly running: Promise<void>[] = [];
-  private publishing = true;
 
-  constructor(private readonly openSession: () => Promise<Session>) {}
+  constructor(
+    private readonly openSession: () => Promise<Session>,
+    private readonly pace: Pace,
+  ) {}
 
   async start(): Promise<void> {
     this.running.push(this.publish(await this.openSession()));
     for (const reader of range(2)) this.running.push(this.read(await this.openSession(), reader));
   }
 
+  /** Resolves once the pace has ended, and the readers have caught up. */
   async stop(): Promise<void> {
-    this.publishing = false;
     await Promise.all(this.running);
   }
 
@@ -102,11 +105,12 @@ export class Replayers {
         ({ identity }) => (this.outcomes[id] = identity ? 'unknown' : 'refused'),
       );
     };
-    while (this.publishing) await Promise.all([...range(BATCH).map(send), sleep(PAUSE_MS)]);
+    for (let count, tap = this.pace.tap(RATE); (count = await tap(BATCH));) await Promise.all(range(count).map(send));
   }
 
   private async read(session: Session, reader: number): Promise<void> {
-    for (let round = 0; this.publishing; round++) {
+    for (let round = 0; this.pace.producing; round++) {
+      await this.pace.nextSurge();
       const [name, replay, until] = [`replay-${reader}-${round}`, [] as Replay, this.outcomes.length + PRESENT];
       const consumer = await eventually(() =>
         session.createSharedDurableConsumer<number>(LEDGER, name, { startAt: 'earliest' }),
@@ -116,8 +120,8 @@ export class Replayers {
       const isDone = () =>
         this.outcomes.length > until && range(until).every((id) => seen.has(id) || this.outcomes[id] !== 'confirmed');
       for (;;) {
-        const message = await consumer.receive(10 * PAUSE_MS);
-        if (!message && !this.publishing) break;
+        const message = await consumer.receive(WAIT_MS);
+        if (!message && !this.pace.producing) break;
         if (!message) continue;
         replay.push({ id: message.body, redelivered: message.redelivered });
         seen.add(message.body);

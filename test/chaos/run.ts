@@ -3,17 +3,24 @@ import { ignore } from '#model';
 import { eventually } from '../support/fixture.js';
 import { RedisCluster } from '../topology/support/redis-cluster.js';
 import { Chiller } from './chiller.js';
-import { Deployment } from './deployment.js';
+import { Deployment, type Scheme } from './deployment.js';
 import { Devices } from './devices.js';
 import { inject, scheduleOf, targetOf } from './faults.js';
 import type { History } from './history.js';
+import { Pace } from './pace.js';
+import { VISITED_QUEUES, VISITING_READERS, Visitors } from './protocols/visitors.js';
+import { BULK, Recorder } from './recorder.js';
 import { LEDGER_AWAY, LEDGER_RULE, Replayers, type ReplayViolations } from './replayers.js';
 import type { Setup } from './setups.js';
 import { preparedIn } from './shard-faults.js';
 import { Workload } from './workload.js';
 
 const FAULTS_AT_ONCE = 2;
-const MAILBOXES = ['jobs', 'grouped', 'orders', 'shipped', 'audit'];
+const NATIVE = ['jobs', 'grouped', 'orders', 'shipped', 'audit', 'picked', BULK];
+const MAILBOXES = [...NATIVE, ...VISITED_QUEUES];
+const READERS = [...NATIVE, ...VISITING_READERS];
+/** A fault strikes up to this long after its surge began. */
+const LONGEST_LEAD_MS = 300;
 /** A cluster that does nothing for this long after its faults were repaired has hung. */
 const STALL_MS = 120_000;
 
@@ -27,6 +34,8 @@ export interface Plan {
   /** Adds MQTT clients, which wait for every message that was confirmed. */
   readonly devices?: boolean;
   readonly log?: (line: string) => void;
+  /** Takes what the nodes and schedulers printed, however the run ends. */
+  readonly keepLogs?: (logs: string) => void;
   /** Runs under load, after the faults. */
   readonly sabotage?: (on: Deployment) => Promise<void>;
 }
@@ -36,7 +45,10 @@ export interface Run {
   /** How many of each kind. */
   readonly faults: ReadonlyMap<string, number>;
   readonly clientErrors: ReadonlyMap<string, number>;
+  /** By reader, the confirmed acknowledgements. */
+  readonly progress: ReadonlyMap<string, number>;
   readonly lossReports: number;
+  readonly crashes: readonly string[];
   /** How many went to the cold store. */
   readonly segments: number;
   /** How many subscriptions replayed the history, and what they got wrong. */
@@ -64,11 +76,11 @@ async function until(waitingFor: () => Promise<string> | string): Promise<void> 
 }
 
 /** Each fault must find every application at work, which also proves that each recovered from the last. */
-function everyMailboxMoves({ progress, errors }: Workload): Promise<void> {
+function everyReaderMoves({ progress, errors }: Recorder): Promise<void> {
   const before = new Map(progress);
   return until(() => {
-    const still = MAILBOXES.filter((name) => progress.get(name) === before.get(name));
-    return still.length > 0 ? `nothing is acknowledged on ${still.join(', ')}; errors: ${[...errors].join(' ')}` : '';
+    const still = READERS.filter((name) => progress.get(name) === before.get(name));
+    return still.length > 0 ? `nothing is acknowledged by ${still.join(', ')}; errors: ${[...errors].join(' ')}` : '';
   });
 }
 
@@ -90,25 +102,29 @@ async function whatIsPrepared({ redis }: Deployment): Promise<string> {
   return count > 0 ? `${count} works stay prepared` : '';
 }
 
-async function injectAll(on: Deployment, workload: Workload, plan: Plan): Promise<Map<string, number>> {
+async function injectAll(on: Deployment, pace: Pace, record: Recorder, plan: Plan): Promise<Map<string, number>> {
   const schedule = scheduleOf(plan.kinds, plan.seed);
   const [counts, busy] = [new Map<string, number>(), new Map<string, Promise<void>>()];
   const lane = async (): Promise<void> => {
     while (sum(counts) < plan.faults) {
       const fault = schedule.next().value;
       counts.set(fault.kind, (counts.get(fault.kind) ?? 0) + 1);
-      const number = sum(counts);
       const over = Promise.resolve(busy.get(targetOf(fault))).then(async () => {
-        plan.log?.(`fault ${number}: ${JSON.stringify(fault)} after ${sum(workload.progress)} messages`);
+        pace.surge();
+        const number = pace.surges;
+        await sleep(fault.durationMs % LONGEST_LEAD_MS);
+        plan.log?.(
+          `${new Date().toISOString()} fault ${number}: ${JSON.stringify(fault)} after ${sum(record.progress)} messages`,
+        );
         await inject(on, fault);
-        do await everyMailboxMoves(workload);
-        while (sum(workload.progress) < (plan.messages * number) / plan.faults);
+        do await everyReaderMoves(record);
+        while (sum(record.progress) < (plan.messages * number) / plan.faults);
       });
       busy.set(targetOf(fault), over);
       await over;
     }
   };
-  await everyMailboxMoves(workload);
+  await everyReaderMoves(record);
   await Promise.all(Array.from({ length: FAULTS_AT_ONCE }, lane));
   return counts;
 }
@@ -116,41 +132,56 @@ async function injectAll(on: Deployment, workload: Workload, plan: Plan): Promis
 /** Runs the workload under the plan's faults, and then until every mailbox is empty. */
 export async function runChaos(plan: Plan): Promise<Run> {
   const deployment = await Deployment.start(plan.setup);
-  const nodes = deployment.slots.map(({ front }) => front.url);
-  const devices = plan.devices ? new Devices(nodes) : undefined;
+  const urls = (scheme: Scheme): string[] => deployment.slots.map(({ fronts }) => fronts[scheme].url);
   const chiller = await Chiller.start(
     (deployment.redisLink ?? deployment.redis).url,
     deployment.coldFolder.url,
     plan.setup.settings,
   );
-  let workload: Workload | undefined;
-  const replayers = new Replayers(() => (workload as Workload).openSession('auto'));
+  const pace = new Pace();
+  const record = new Recorder(pace);
+  const devices = plan.devices ? new Devices(urls('http'), pace) : undefined;
+  const [workload, visitors] = [new Workload(urls('http'), pace, record), new Visitors(urls, pace, record)];
+  const replayers = new Replayers(() => workload.openSession('auto'), pace);
   try {
-    workload = await Workload.start(nodes);
+    await workload.start(Math.ceil(plan.messages / Math.max(plan.faults, 1)));
+    visitors.start();
     for (const request of [LEDGER_RULE, ...(plan.setup.shards ? LEDGER_AWAY : [])]) {
       await eventually(async () => expect((await deployment.slots[0].node.rest(...request)).status).toBeLessThan(300));
     }
     await replayers.start();
-    const faults = await injectAll(deployment, workload, plan);
+    const faults = await injectAll(deployment, pace, record, plan);
     await plan.sabotage?.(deployment);
-    await workload.stopProducing();
+    pace.end();
+    let produced = false;
+    void Promise.all([workload.produced(), visitors.produced()]).then(() => (produced = true));
+    await until(() => (produced ? '' : 'a send has no outcome'));
     await until(() => devices?.whatIsLeft() || whatIsLeft(deployment));
     const replayed = { replayViolations: await replayers.violations(), replays: replayers.replays.length };
     await until(() => whatIsPrepared(deployment));
     await until(() => whatIsLeft(deployment));
-    for (const name of MAILBOXES)
-      workload.history.counted[name] = (await reportOn(deployment, name)).counts.acknowledged;
+    for (const name of MAILBOXES) record.history.counted[name] = (await reportOn(deployment, name)).counts.acknowledged;
     return {
-      history: workload.history,
+      history: record.history,
       faults,
-      clientErrors: workload.errors,
+      clientErrors: record.errors,
+      progress: record.progress,
       lossReports: deployment.lossReports,
+      crashes: deployment.crashes,
       segments: chiller.segments,
       mqtt: devices?.findings,
       ...replayed,
     };
   } finally {
-    await Promise.all([replayers.stop().catch(ignore), workload?.stop(), devices?.stop(), chiller.stop()]);
+    pace.end();
+    plan.keepLogs?.(deployment.logs);
+    await Promise.all([
+      replayers.stop().catch(ignore),
+      workload.stop(),
+      visitors.stop(),
+      devices?.stop(),
+      chiller.stop(),
+    ]);
     await deployment.stop();
   }
 }

@@ -72,7 +72,7 @@ export class StompClient {
     else this.socket.write(Buffer.concat([Buffer.from(`${head}\n`), body, Buffer.alloc(1)]));
   }
 
-  /** Writes a frame, and resolves on its RECEIPT. An ERROR rejects with its message. */
+  /** Writes a frame, and resolves on its RECEIPT. An ERROR rejects with its message, and is the cause. */
   request(command: string, headers: Headers = {}, body?: string | Uint8Array): Promise<Frame> {
     const receipt = `r${++this.receipts}`;
     this.write(command, { ...headers, receipt }, body);
@@ -80,7 +80,7 @@ export class StompClient {
       if (this.socket.closed) return reject(new Error('The connection closed'));
       this.requests.set(receipt, (answer) => {
         if (answer?.command === 'RECEIPT') resolve(answer);
-        else reject(new Error(answer ? answer.headers['message'] : 'The connection closed'));
+        else reject(new Error(answer ? answer.headers['message'] : 'The connection closed', { cause: answer }));
       });
     });
   }
