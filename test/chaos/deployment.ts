@@ -8,17 +8,18 @@ import { SentinelGroup } from '../support/sentinel.js';
 import { RedisCluster } from '../topology/support/redis-cluster.js';
 import { Disk } from './disk/disk.js';
 import type { Setup } from './setups.js';
+import { stretched } from './stretch.js';
 
 export const NODES = 3;
 export const SCHEDULERS = 2;
-export const NODE_LEASE_MS = 1500;
+export const NODE_LEASE_MS = stretched(1500);
 
 /** Short, so that faults of a second or two outlast them. */
 const TIMEOUTS: TestSettings = {
   nodeLeaseMs: NODE_LEASE_MS,
-  heartbeatMs: 500,
-  storeTimeoutMs: 1000,
-  drainTimeoutMs: 2000,
+  heartbeatMs: stretched(500),
+  storeTimeoutMs: stretched(1000),
+  drainTimeoutMs: stretched(2000),
   retryDelayMs: 50,
   maxRetryDelayMs: 200,
   immediateRetries: 1,
@@ -36,7 +37,9 @@ export interface NodeSlot {
 
 function startRedis({ shards, replicas, redis }: Setup): Promise<Deployment['redis']> {
   if (shards) return RedisCluster.start({ shards, replicated: true });
-  return replicas > 0 ? SentinelGroup.start({ replicas, redis }) : RedisServer.start(redis);
+  return replicas > 0
+    ? SentinelGroup.start({ replicas, redis, downAfterMs: stretched(2000) })
+    : RedisServer.start(redis);
 }
 
 /** What the faults act on: Redis, three nodes and two schedulers, with a link in front of each port. */

@@ -3,9 +3,10 @@ import { generate, parser } from 'mqtt-packet';
 import { WebSocket } from 'ws';
 import { ignore } from '#model';
 import type { Pace } from './pace.js';
+import { stretched } from './stretch.js';
 
 const V5 = { protocolVersion: 5 };
-const [BEAT_MS, SILENT_BEATS, WINDOW] = [100, 40, 8];
+const [BEAT_MS, SILENT_BEATS, WINDOW] = [stretched(100), 40, 8];
 const RATE = { perSurge: 4 * WINDOW, perBeat: 1 };
 
 /** An MQTT client with a lasting session, that keeps its half of QoS 2 and moves to the next node when one fails it. */

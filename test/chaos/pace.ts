@@ -1,6 +1,7 @@
 import { deferred } from '#model';
+import { stretched } from './stretch.js';
 
-const BEAT_MS = 250;
+const BEAT_MS = stretched(300);
 
 export interface Rate {
   readonly perSurge: number;

@@ -13,6 +13,7 @@ import { BULK, Recorder } from './recorder.js';
 import { LEDGER_AWAY, LEDGER_RULE, Replayers, type ReplayViolations } from './replayers.js';
 import type { Setup } from './setups.js';
 import { preparedIn } from './shard-faults.js';
+import { stretched } from './stretch.js';
 import { Workload } from './workload.js';
 
 const FAULTS_AT_ONCE = 2;
@@ -20,7 +21,7 @@ const NATIVE = ['jobs', 'grouped', 'orders', 'shipped', 'audit', 'picked', BULK]
 const MAILBOXES = [...NATIVE, ...VISITED_QUEUES];
 const READERS = [...NATIVE, ...VISITING_READERS];
 /** A fault strikes up to this long after its surge began. */
-const LONGEST_LEAD_MS = 300;
+const LONGEST_LEAD_MS = stretched(300);
 /** A cluster that does nothing for this long after its faults were repaired has hung. */
 const STALL_MS = 120_000;
 
@@ -68,7 +69,7 @@ const sum = (counts: ReadonlyMap<string, number>): number => [...counts.values()
 
 /** `waitingFor` says what is still missing, or nothing. */
 async function until(waitingFor: () => Promise<string> | string): Promise<void> {
-  for (const deadline = performance.now() + STALL_MS; ; await sleep(50)) {
+  for (const deadline = performance.now() + STALL_MS; ; await sleep(stretched(50))) {
     const missing = await waitingFor();
     if (!missing) return;
     if (performance.now() > deadline) throw new Error(`The cluster has stalled: ${missing}`);

@@ -6,6 +6,7 @@ import { eventually, range } from '../support/fixture.js';
 import type { Outcome, Receipt, Send } from './history.js';
 import type { Pace, Rate } from './pace.js';
 import { bodyOf, BULK, fails, selectorOf, type Reader, type Recorder } from './recorder.js';
+import { stretched } from './stretch.js';
 
 const STEADY = { perSurge: 300, perBeat: 4, wave: 50 };
 /** How many waves of sends a producer has in flight. */
@@ -13,7 +14,7 @@ const WAVES = 2;
 const BULK_WAVE = 1000;
 const GROUPS = 24;
 const COLOURS = 4;
-const PAUSE_MS = 200;
+const PAUSE_MS = stretched(200);
 const AUDIT = topic('audit');
 
 /**
@@ -63,7 +64,12 @@ export class Workload {
   async openSession(acknowledge: AcknowledgeMode, clientId?: string): Promise<Session> {
     const first = this.connections.length % this.nodes.length;
     const nodes = [...this.nodes.slice(first), ...this.nodes.slice(0, first)];
-    const options = { clientId, randomize: false, connectTimeoutMs: 3000, requestTimeoutMs: 8000 };
+    const options = {
+      clientId,
+      randomize: false,
+      connectTimeoutMs: stretched(3000),
+      requestTimeoutMs: stretched(8000),
+    };
     const connection = await eventually(() => connect(nodes, options));
     connection.on('error', ({ code }) => this.record.error(code));
     this.connections.push(connection);

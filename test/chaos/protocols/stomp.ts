@@ -1,9 +1,10 @@
 import { StompClient, type Frame, type Headers } from '../../support/stomp-client.js';
 import type { Outcome, Send } from '../history.js';
 import { bodyOf, type Delivery } from '../recorder.js';
+import { stretched } from '../stretch.js';
 import { Inbox, outcomeOf, PREFETCH, type Peer } from './peer.js';
 
-const BEAT_MS = 1000;
+const BEAT_MS = stretched(1000);
 
 const codeIn = ({ cause }: Error): string | undefined => (cause as Frame | undefined)?.headers['code'];
 const confirmed = (): Outcome => 'confirmed';

@@ -5,6 +5,7 @@ import type { Scheme } from '../deployment.js';
 import type { Send } from '../history.js';
 import type { Pace } from '../pace.js';
 import { fails, selectorOf, type Delivery, type Reader, type Recorder } from '../recorder.js';
+import { stretched } from '../stretch.js';
 import { amqpPeer } from './amqp.js';
 import type { Peer } from './peer.js';
 import { restPeer } from './rest.js';
@@ -13,7 +14,7 @@ import { stompPeer } from './stomp.js';
 const RATE = { perSurge: 150, perBeat: 2 };
 const WAVE = 30;
 const GROUPS_IN_WAVE = 8;
-const PAUSE_MS = 200;
+const PAUSE_MS = stretched(200);
 
 interface Protocol {
   readonly name: string;
