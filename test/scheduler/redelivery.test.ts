@@ -175,7 +175,7 @@ describe('the acknowledgement timeout', () => {
     await aborted(hanging);
     await eventually(async () => expect(await queueInfo(on.a, 'work')).toMatchObject({ ready: 2 }));
     expect(await takeReady(await consume(deadLetters))).toMatchObject([
-      { body: 'hangs', deadLettered: { reason: 'gave up after 1 attempts: it was not acknowledged in time' } },
+      { body: 'hangs', deadLettered: { reason: 'gave up after 1 attempt: it was not acknowledged in time' } },
     ]);
     expect(bodies(await take(consumer, 2))).toEqual(['waits', 'waits too']);
   });

@@ -35,8 +35,9 @@ local function give_back(run, piece, outcome)
     piece.deliveries, piece.attempts = piece.deliveries + 1, piece.attempts + (outcome.attempt and 1 or 0)
     local given_up = outcome.deadLetter or (outcome.attempt and piece.attempts >= settings.maxAttempts)
     if given_up and (header.moved or not header.death) then
+      local attempts = piece.attempts == 1 and '1 attempt' or piece.attempts .. ' attempts'
       return Move.to_dead_letters(run, piece, outcome.deadLetter
-        or ('gave up after ' .. piece.attempts .. ' attempts' .. (outcome.reason and ': ' .. outcome.reason or '')))
+        or ('gave up after ' .. attempts .. (outcome.reason and ': ' .. outcome.reason or '')))
     end
     delay = outcome.delayMs or (outcome.attempt and backoff_ms(settings, piece.attempts))
       or (outcome.postpone and backoff_ms(settings, piece.deliveries)) or 0
