@@ -20,7 +20,7 @@ export class MailboxConsumer implements Consumer {
   private readonly account = new CreditAccount();
   private readonly scan: SelectorScan | undefined;
   private readonly gate: GroupGate<Holding> | undefined;
-  /** Resolves once the groups of the latest return flow again. */
+  /** Resolves once the groups that were stopped for the last returned messages may be delivered again. */
   private reopened: Promise<void> | undefined;
   private recalling: Set<MessageKey> | undefined;
   private feed: RetainedFeed | undefined;
@@ -56,7 +56,7 @@ export class MailboxConsumer implements Consumer {
     this.pushCredit();
   }
 
-  /** Moves the byte window on, and tells the store. */
+  /** Tells the store the consumer's credit, with room for more bytes unless its socket is congested. */
   pushCredit(): void {
     if (this.state !== 'open') return;
     if (!this.owner.congested) this.account.moveWindow(this.gate?.bytes ?? 0);
@@ -123,7 +123,7 @@ export class MailboxConsumer implements Consumer {
     if (stale.length > 0 || held.length < deliveries.length) throw staleDelivery();
   }
 
-  /** How the store is to settle them. If they go back, their groups stop until they have been let go of. */
+  /** Tells how the store is to settle the deliveries. Returning them also stops their groups, to keep the order. */
   outcomeFor(deliveries: readonly Delivery[], asked: Settlement): ReturnOutcome | undefined {
     if (asked.kind === 'acknowledge') return undefined;
     const { count } = this.owner.refusals;
@@ -144,7 +144,7 @@ export class MailboxConsumer implements Consumer {
     return this.takeAway(deliveries);
   }
 
-  /** As `letGo`, for what the client had no part in. It is no sign of life, so a stalled consumer stays stalled. */
+  /** As `letGo`, where the client did not ask for it. So a consumer that has timed out still gets no more messages. */
   private takeAway(deliveries: readonly Delivery[]): Delivery[] {
     const held = this.holdings.takeAway(deliveries);
     this.gate?.remove(held);
@@ -173,7 +173,10 @@ export class MailboxConsumer implements Consumer {
     this.gate?.enlist(deliveries);
   }
 
-  /** To be called before the rest go back unseen. It follows any commit in flight, and does nothing if that succeeds. */
+  /**
+   * Returns the messages that the application has seen, flagged as redelivered. Call it before the others go back
+   * unflagged. The store applies it after any commit in flight, so it does nothing if that commit succeeds.
+   */
   requeueSeen(): void {
     const seen = this.holdings.values().filter((holding) => holding.seen);
     if (seen.length > 0) this.settle(seen, { kind: 'requeue' }).catch(ignore);
@@ -210,7 +213,7 @@ export class MailboxConsumer implements Consumer {
     }
   }
 
-  /** For a consumer that the store made retired, with these deliveries from before its client resumed. */
+  /** Takes over the deliveries that a client kept when it resumed. It can settle them, and is given no others. */
   inherit(deliveries: readonly Pick<Delivery, 'tag' | 'ref'>[]): void {
     const unknown = { group: undefined, refusals: 0, deliveryCount: 1, expiresAt: 0, deadLetter: undefined };
     this.state = 'retired';
@@ -218,7 +221,7 @@ export class MailboxConsumer implements Consumer {
       if (!this.holdings.get(tag)) this.holdings.add(tag, { ...unknown, ref, tag, since: this.host.now(), seen: true });
   }
 
-  /** Forgets it on this node alone. */
+  /** Forgets the consumer on this node, without telling the store. */
   discard(): void {
     this.state = 'closed';
     this.holdings.takeAway(this.allHeld());
@@ -260,7 +263,7 @@ export class MailboxConsumer implements Consumer {
     this.pushCredit();
   }
 
-  /** A recall takes effect here as a whole, or a group could go on with a message that is about to be recalled. */
+  /** A recall may come in parts. It is applied whole, or a group could go on with a message of a later part. */
   onRecalled(keys: readonly MessageKey[], more: boolean): void {
     const all = this.recalling ?? new Set();
     for (const key of keys) all.add(key);
@@ -300,7 +303,7 @@ export class MailboxConsumer implements Consumer {
     this.advanceGroups(taken, () => this.afterRecall(Promise.resolve()));
   }
 
-  /** A recall that is still to come would take back, as unseen, what the client has gone on to hand out. */
+  /** Also waits for the recall. Otherwise the client could use a message that is about to go back unflagged. */
   private async afterRecall<Result>(stored: Promise<Result>): Promise<Result> {
     try {
       return (await Promise.all([stored, this.host.store.consumers.recalled(this.address, this.record.id)]))[0];

@@ -11,7 +11,7 @@ local Outbox = require('records.outbox')
 local Relay = {}
 
 local REPLY_BYTES, REPLY_EVENTS = 4 * 1024 * 1024, 1024
--- Lua copies and hashes every string that enters it. From this size, a further command from the node costs less.
+-- Lua copies and hashes every string that enters it. From this size on, the node fetches a body itself.
 local LOCATED_FROM_BYTES = 128 * 1024
 
 local events, bytes, kept_from, attached
@@ -46,7 +46,7 @@ local function deliver(event, run, from, to)
   local source, offset = source_of(run, from, to)
   if not source then return 0, 0 end
   event[5], event[6], event[9], event[10] = from, to, source, offset
-  -- An item has its notes, if any, where the event has its traits.
+  -- Position 11 holds an item's notes, and becomes the event's traits, which include them.
   if run.header ~= NONE or event[11] then event[11] = Run.traits(run, from, to, event[11]) end
   events[#events + 1] = event
   return to - from + 1, Run.bytes(run, from, to)
@@ -79,7 +79,7 @@ function Expand.deliver(item)
   bytes = bytes + found
 end
 
--- These hold their body as their last value, in place of which the event has its index.
+-- These items have their body as their last value. The event has the index of the attached body there.
 function Expand.give(item)
   local body = item[#item]
   item[#item], bytes, events[#events + 1] = Reply.attach(body), bytes + #body, item

@@ -26,8 +26,8 @@ local function can_deal(pool)
   return pool[1] and pool.allowance > 0 and budget.bytes > 0
 end
 
--- The deck holds ready pieces that any consumer may have, each after its run. `top` is the index of the next run, and
--- `left` counts the messages.
+-- A deck is a flat list, { run, piece, run, piece, ... }, of ready pieces that any consumer may have. `top` is the
+-- index of the next run, and `left` counts the messages. The pool has the consumers with credit.
 local function give_from(deck, pool, consumer, most)
   local given = 0
   while given < most and deck.left > 0 and consumer.sentBytes < consumer.byteLimit do
@@ -70,7 +70,8 @@ local function look_at(run, deck, pool)
   end
 end
 
--- Deals from the runs, and returns the number of the last message that it has looked at.
+-- Deals from the runs, and returns the number of the last message that it has looked at. Messages with a number above
+-- `gate` are left until a consumer with a selector has had its turn; see `Watch.gate`.
 local function deal_runs(runs, pool, gate)
   local deck, mailbox, reached = { false, false, top = 3, left = 0 }, runs[1].mailbox, 0
   for index = 1, #runs do
@@ -93,7 +94,8 @@ local function before(stub, runs)
   return earlier
 end
 
--- Returns false where the budget ran out first. Nothing overtakes a stub that has messages to offer.
+-- Returns false where the call's budget of work ran out first. To keep the order, it stops at a stub with ready
+-- messages, and asks for them to be brought back from the cold store.
 local function deal_stream(stream, pool, gate)
   local mailbox, after = stream.mailbox, 0
   local count, stub = stream.fresh and MOST_RUNS or 2, stream.frozen and Stubs.next(stream, 0, 'offers')
@@ -124,11 +126,12 @@ local function deal(mailbox, pool, gate)
       if mailbox.awaitsThaw then break end
     end
   until not (woken and can_deal(pool))
-  -- Consumers that were left unread may have credit for the rest.
+  -- A partial pool has only some of the consumers. The others may have credit, so dispatch is not done.
   return not (pool.partial and not pool[1] and mailbox.ready > 0 and pool.allowance > 0)
 end
 
--- Returns false where more could be dispatched in another call. `at_once` waits for no selector.
+-- Returns false where more could be dispatched in another call. With `at_once`, no message is held back for a
+-- consumer with a selector.
 function Dispatch.run(mailbox, at_once)
   if mailbox.ready == 0 or mailbox.consumers == 0 or mailbox.paused then return true end
   if exhausted() then return false end

@@ -9,7 +9,7 @@ local Outbox = require('records.outbox')
 
 local HandOut = {}
 
--- The run of each item that this call has added, which spares the caller's own deliveries a second read.
+-- Maps each outbox item of this call to its run, so that `calls/relay.lua` need not read the run again.
 per_call(function() HandOut.runs = {} end)
 
 function HandOut.is_avoided(piece, consumer)

@@ -15,7 +15,7 @@ local function sequence_at(identity, position)
   return identity[2] + (identity[7] and identity[7][position + 1] or position)
 end
 
--- The slow way, for a burst that does not fit whole or has been seen in part. It fills in `outcomes`.
+-- Sends a burst message by message, where only some of them fit or some are repeats. It fills in `outcomes`.
 local function send_singly(burst, identity, outcomes)
   for _, single in ipairs(Burst.singles(burst)) do
     local earlier = identity and Producer.outcome(identity[1], sequence_at(identity, single.position))
@@ -38,9 +38,9 @@ local function send_whole(burst)
   return Burst.store(burst, targets)
 end
 
--- Sends `count` messages, whose sequence numbers start at that of the `identity`, if they have one. Where others
--- have gone to other partitions in between, its seventh value lists how far each number is from the first.
--- Returns the outcome of all, or a list with that of each.
+-- Sends `count` messages. With an `identity` (see `records/producer.lua`), they are numbered from its sequence on. If
+-- some numbers went to other partitions, `identity[7]` lists each message's distance from the first number.
+-- Returns one outcome if all share it, and otherwise a list with that of each.
 function Send.bursts(identity, count, bursts)
   if identity and not Connection.is_current(identity[4], identity[5]) then return refusal('superseded') end
   local is_new, outcomes, alike = not identity or Producer.is_new(identity), {}, true

@@ -60,7 +60,7 @@ local function index_holders(run, holders)
   run.holders = holders
 end
 
--- All that an unread run needs is an alarm for its expiry, so that one may be set with no filing.
+-- An unread run has no record and is not pending, so callers may set the alarm for its expiry directly.
 function Filing.set_alarm(stream, id, time)
   Due.set('run', format('%s %d %s', stream.mailbox.serial, stream.priority, id), time)
 end
@@ -118,7 +118,7 @@ local function file_with_record(run)
   })
 end
 
--- Whether the stream alone can say all about a run that has just this piece.
+-- Whether a run with just this piece needs no record, since the stream shows its whole state.
 local function is_plain(run, piece)
   if piece.from ~= run.first or piece.to ~= run.last or run.layout ~= run.header then return false end
   if piece.deliveries > 0 or piece.dueAt or piece.lined or piece.avoids then return false end
