@@ -4,22 +4,11 @@ import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { detailsOf, type Access } from '#engine';
 import { queue } from '#model';
-import { EngineServices } from '../core/engine-services.js';
 import { noteChange } from '../http/auditing.js';
 import { hangUpOf } from '../http/exchange-end.js';
 import { Caller, Requires } from '../http/rights.js';
-import {
-  browsed,
-  browseQuery,
-  deleted,
-  Mailboxes,
-  mailboxJson,
-  mailboxSchema,
-  purged,
-  received,
-  receiveQuery,
-} from './mailboxes.js';
-import type { MailboxJson } from './mailboxes.js';
+import { deleted, mailboxJson, mailboxSchema, type MailboxJson } from './mailboxes.js';
+import { messageRoutes } from './message-routes.js';
 import { destinationSettings, hostQuery, nextCursor, pageQuery, type HostQuery, type PageQuery } from './schemas.js';
 
 const queueSchema = mailboxSchema.meta({ id: 'Queue' });
@@ -34,12 +23,7 @@ const replayed = z.object({
 
 @ApiTags('queues')
 @Controller('v1/queues')
-export class QueuesController {
-  constructor(
-    private readonly engine: EngineServices,
-    private readonly mailboxes: Mailboxes,
-  ) {}
-
+export class QueuesController extends messageRoutes(queue) {
   @Get()
   @Requires('monitor')
   @ApiOperation({ summary: 'List the queues, by name' })
@@ -90,45 +74,6 @@ export class QueuesController {
     @Query({ schema: hostQuery }) _query: HostQuery,
   ): Promise<z.infer<typeof deleted>> {
     return { deleted: await this.engine.administration(access).delete(queue(name)) };
-  }
-
-  @Post(':name/receive')
-  @Requires('messaging', { audited: false })
-  @HttpCode(200)
-  @ApiOperation({ summary: 'Receive messages, waiting for the first if need be' })
-  @ApiOkResponse({ standardSchema: received })
-  receive(
-    @Param('name') name: string,
-    @Caller() access: Access,
-    @Query({ schema: receiveQuery }) query: z.infer<typeof receiveQuery>,
-    @Res({ passthrough: true }) reply: FastifyReply,
-  ): Promise<z.infer<typeof received>> {
-    return this.mailboxes.receive(access, queue(name), query, reply);
-  }
-
-  @Get(':name/messages')
-  @Requires('messaging')
-  @ApiOperation({ summary: 'Browse the ready messages in delivery order, changing nothing' })
-  @ApiOkResponse({ standardSchema: browsed })
-  browse(
-    @Param('name') name: string,
-    @Caller() access: Access,
-    @Query({ schema: browseQuery }) query: z.infer<typeof browseQuery>,
-  ): Promise<z.infer<typeof browsed>> {
-    return this.mailboxes.browse(access, queue(name), query);
-  }
-
-  @Delete(':name/messages')
-  @Requires('administer')
-  @ApiOperation({ summary: 'Purge the ready and scheduled messages; those in flight stay' })
-  @ApiOkResponse({ standardSchema: purged })
-  async purge(
-    @Param('name') name: string,
-    @Caller() access: Access,
-    @Query({ schema: hostQuery }) _query: HostQuery,
-    @Res({ passthrough: true }) reply: FastifyReply,
-  ): Promise<z.infer<typeof purged>> {
-    return { purged: await this.engine.administration(access).purge(queue(name), hangUpOf(reply)) };
   }
 
   @Post(':name/replay')

@@ -3,7 +3,6 @@ import { BridgesController } from './bridges.controller.js';
 import { DefinitionsController } from './definitions.controller.js';
 import { DirectoryController } from './directory.controller.js';
 import { LeasesController } from './leases.controller.js';
-import { Mailboxes } from './mailboxes.js';
 import { PoliciesController } from './policies.controller.js';
 import { QueuesController } from './queues.controller.js';
 import { RelocationController } from './relocation.controller.js';
@@ -33,6 +32,5 @@ import { VirtualHostsController } from './vhosts.controller.js';
     PoliciesController,
     DefinitionsController,
   ],
-  providers: [Mailboxes],
 })
 export class RestModule {}

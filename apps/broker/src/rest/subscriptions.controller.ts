@@ -4,27 +4,14 @@ import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { detailsOf, seek, type Access, type MailboxReport } from '#engine';
 import type { MailboxName, Sought } from '#model';
-import { EngineServices } from '../core/engine-services.js';
 import { noteChange } from '../http/auditing.js';
-import { hangUpOf } from '../http/exchange-end.js';
 import { Caller, Requires } from '../http/rights.js';
-import {
-  browsed,
-  browseQuery,
-  deleted,
-  Mailboxes,
-  mailboxJson,
-  mailboxSchema,
-  purged,
-  received,
-  receiveQuery,
-} from './mailboxes.js';
+import { deleted, mailboxJson, mailboxSchema } from './mailboxes.js';
+import { messageRoutes } from './message-routes.js';
 import { destinationSettings, hostQuery, nextCursor, pageQuery, type PageQuery } from './schemas.js';
 
 const owner = { clientId: z.string().min(1).optional().describe('For a private subscription; a global one has none') };
 const ownerQuery = hostQuery.extend(owner);
-const ownerReceiveQuery = receiveQuery.extend(owner);
-const ownerBrowseQuery = browseQuery.extend(owner);
 type OwnerQuery = z.infer<typeof ownerQuery>;
 
 const time = z.string().describe('`now`, `earliest`, or an ISO time with its zone');
@@ -69,12 +56,7 @@ function subscriptionJson(report: MailboxReport): SubscriptionJson {
 
 @ApiTags('subscriptions')
 @Controller('v1/subscriptions')
-export class SubscriptionsController {
-  constructor(
-    private readonly engine: EngineServices,
-    private readonly mailboxes: Mailboxes,
-  ) {}
-
+export class SubscriptionsController extends messageRoutes(named, owner) {
   @Get()
   @Requires('monitor')
   @ApiOperation({ summary: 'List the durable subscriptions' })
@@ -145,44 +127,5 @@ export class SubscriptionsController {
     @Query({ schema: ownerQuery }) query: OwnerQuery,
   ): Promise<z.infer<typeof deleted>> {
     return { deleted: await this.engine.administration(access).delete(named(name, query)) };
-  }
-
-  @Post(':name/receive')
-  @Requires('messaging', { audited: false })
-  @HttpCode(200)
-  @ApiOperation({ summary: 'Receive messages, waiting for the first if need be' })
-  @ApiOkResponse({ standardSchema: received })
-  receive(
-    @Param('name') name: string,
-    @Caller() access: Access,
-    @Query({ schema: ownerReceiveQuery }) query: z.infer<typeof ownerReceiveQuery>,
-    @Res({ passthrough: true }) reply: FastifyReply,
-  ): Promise<z.infer<typeof received>> {
-    return this.mailboxes.receive(access, named(name, query), query, reply);
-  }
-
-  @Get(':name/messages')
-  @Requires('messaging')
-  @ApiOperation({ summary: 'Browse the ready messages in delivery order, changing nothing' })
-  @ApiOkResponse({ standardSchema: browsed })
-  browse(
-    @Param('name') name: string,
-    @Caller() access: Access,
-    @Query({ schema: ownerBrowseQuery }) query: z.infer<typeof ownerBrowseQuery>,
-  ): Promise<z.infer<typeof browsed>> {
-    return this.mailboxes.browse(access, named(name, query), query);
-  }
-
-  @Delete(':name/messages')
-  @Requires('administer')
-  @ApiOperation({ summary: 'Purge the ready and scheduled messages; those in flight stay' })
-  @ApiOkResponse({ standardSchema: purged })
-  async purge(
-    @Param('name') name: string,
-    @Caller() access: Access,
-    @Query({ schema: ownerQuery }) query: OwnerQuery,
-    @Res({ passthrough: true }) reply: FastifyReply,
-  ): Promise<z.infer<typeof purged>> {
-    return { purged: await this.engine.administration(access).purge(named(name, query), hangUpOf(reply)) };
   }
 }
