@@ -29,6 +29,8 @@ export default {
   },
   globalSetup: '<rootDir>/test/support/global-setup.js',
   setupFilesAfterEnv: ['<rootDir>/test/support/after-each-file.ts'],
+  // A global is slow to reach in Jest's sandbox, and the chaos suite's clients handle millions of messages there.
+  sandboxInjectedGlobals: suite === 'chaos' ? ['Math'] : [],
   testTimeout: 120_000,
   maxWorkers: 2,
 };

@@ -7,7 +7,7 @@ import { stretched } from './stretch.js';
 
 const V5 = { protocolVersion: 5 };
 const [BEAT_MS, SILENT_BEATS, WINDOW] = [stretched(100), 40, 8];
-const RATE = { perSurge: 4 * WINDOW, perBeat: 1 };
+const RATE = { perSurge: 2 * WINDOW, perBeat: 1 };
 
 /** An MQTT client with a lasting session, that keeps its half of QoS 2 and moves to the next node when one fails it. */
 class Device {

@@ -21,7 +21,8 @@ export const selectorOf = ({ colour }: Reader): string | undefined =>
   colour === undefined ? undefined : `colour = ${colour}`;
 
 /** Whether a message is one of those that fail at first, some of them for long enough to back off. */
-export const fails = ({ id, deliveryCount }: Receipt): boolean => id % 499 === 0 && deliveryCount <= 1 + (id % 3);
+export const fails = ({ id, from, deliveryCount }: Receipt): boolean =>
+  id % (from === BULK ? 4999 : 199) === 0 && deliveryCount <= 1 + (id % 3);
 
 /** Sizes vary, so that some bodies lie in the streams, some share a bundle and some have their own. */
 export const bodyOf = ({ id, to }: Pick<Send, 'id' | 'to'>): string =>

@@ -15,9 +15,9 @@ export const LEDGER_AWAY = [
 ];
 const LEDGER = topic('ledger.*');
 const [BATCH, WAIT_MS] = [12, 1000];
-const RATE = { perSurge: 3 * BATCH, perBeat: 1 };
+const RATE = { perSurge: BATCH, perBeat: 1 };
 /** A replay ends once it has had this many messages of the present. */
-const PRESENT = 4 * BATCH;
+const PRESENT = 3 * BATCH;
 
 /** What one subscription handed over, from `earliest` on. */
 export type Replay = { readonly id: number; readonly redelivered: boolean }[];

@@ -8,10 +8,10 @@ import type { Pace, Rate } from './pace.js';
 import { bodyOf, BULK, fails, selectorOf, type Reader, type Recorder } from './recorder.js';
 import { stretched } from './stretch.js';
 
-const STEADY = { perSurge: 300, perBeat: 4, wave: 50 };
+const STEADY = { perSurge: 120, perBeat: 4, wave: 40 };
 /** How many waves of sends a producer has in flight. */
 const WAVES = 2;
-const BULK_WAVE = 1000;
+const BULK_WAVE = 2000;
 const GROUPS = 24;
 const COLOURS = 4;
 const PAUSE_MS = stretched(200);
@@ -110,7 +110,7 @@ export class Workload {
   private async listen(reader: Reader): Promise<void> {
     const { from } = reader;
     const session = await this.openSession('individual');
-    const options = { selector: selectorOf(reader), prefetch: from === BULK ? WAVES * BULK_WAVE : undefined };
+    const options = { selector: selectorOf(reader), prefetch: from === BULK ? BULK_WAVE : undefined };
     const consumer = await eventually(() =>
       from === AUDIT.name
         ? session.createSharedDurableConsumer<string>(AUDIT, from)

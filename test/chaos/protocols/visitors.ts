@@ -11,9 +11,9 @@ import type { Peer } from './peer.js';
 import { restPeer } from './rest.js';
 import { stompPeer } from './stomp.js';
 
-const RATE = { perSurge: 150, perBeat: 2 };
+const RATE = { perSurge: 60, perBeat: 2 };
 const WAVE = 30;
-const GROUPS_IN_WAVE = 8;
+const GROUPS_IN_WAVE = 10;
 const PAUSE_MS = stretched(200);
 
 interface Protocol {
