@@ -33,18 +33,22 @@ export function writeFrame(writer: Writer, { channel, body, payload }: Frame): v
   writer.setU32(start, writer.length - start);
 }
 
-function decodeFrame(frame: Buffer): Frame {
-  const [bodyAt, type, channel] = [frame.readUInt8(4) * 4, frame.readUInt8(5), frame.readUInt16BE(6)];
-  if (bodyAt < HEADER_BYTES || bodyAt > frame.length) throw framingError('The data offset lies outside its frame');
+function decodeFrame(input: Buffer, start: number, end: number): Frame {
+  const [bodyAt, type, channel] = [
+    start + input.readUInt8(start + 4) * 4,
+    input.readUInt8(start + 5),
+    input.readUInt16BE(start + 6),
+  ];
+  if (bodyAt < start + HEADER_BYTES || bodyAt > end) throw framingError('The data offset lies outside its frame');
   if (type > SASL_TYPE) throw framingError(`${type} is not a frame type`);
-  if (bodyAt === frame.length && type === SASL_TYPE) throw framingError('A SASL frame is empty');
-  if (bodyAt === frame.length) return { channel };
-  const reader = new Reader(frame);
+  if (bodyAt === end && type === SASL_TYPE) throw framingError('A SASL frame is empty');
+  if (bodyAt === end) return { channel };
+  const reader = new Reader(input, start, end);
   reader.offset = bodyAt;
   const body = PERFORMATIVE.read(reader.value());
   if (!body) throw decodeError('A frame holds something other than a performative');
   if (type !== frameTypeOf(body)) throw framingError(`The performative ${body.kind} came in a frame of type ${type}`);
-  return { channel, body, payload: reader.done ? undefined : frame.subarray(reader.offset) };
+  return { channel, body, payload: reader.done ? undefined : input.subarray(reader.offset, end) };
 }
 
 /** Cuts a byte stream into protocol headers and frames. The caller says which it expects. */
@@ -61,7 +65,7 @@ export class FrameReader {
   }
 
   header(): Buffer | undefined {
-    return this.has(HEADER_BYTES) ? this.take(HEADER_BYTES) : undefined;
+    return this.has(HEADER_BYTES) ? this.head.subarray(this.take(HEADER_BYTES), this.offset) : undefined;
   }
 
   frame(): Frame | undefined {
@@ -69,7 +73,7 @@ export class FrameReader {
     const size = this.head.readUInt32BE(this.offset);
     if (size < HEADER_BYTES) throw framingError(`A frame of ${size} bytes is shorter than its own header`);
     if (size > MAX_FRAME_BYTES) throw framingError(`A frame of ${size} bytes is over the limit of ${MAX_FRAME_BYTES}`);
-    return this.has(size) ? decodeFrame(this.take(size)) : undefined;
+    return this.has(size) ? decodeFrame(this.head, this.take(size), this.offset) : undefined;
   }
 
   private has(length: number): boolean {
@@ -81,9 +85,10 @@ export class FrameReader {
     return true;
   }
 
-  private take(length: number): Buffer {
+  /** Moves past `length` bytes of the head, and returns where they start. */
+  private take(length: number): number {
     this.offset += length;
     this.available -= length;
-    return this.head.subarray(this.offset - length, this.offset);
+    return this.offset - length;
   }
 }

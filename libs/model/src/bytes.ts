@@ -15,8 +15,6 @@ export function utf8Text(bytes: Uint8Array): string {
   return decoder.decode(bytes);
 }
 
-/** Text this short takes at most 127 bytes, so its length fits in one. */
-const SHORT_TEXT = 42;
 const scratch = new DataView(new ArrayBuffer(8));
 const scratchBytes = new Uint8Array(scratch.buffer);
 
@@ -54,13 +52,15 @@ export class ByteWriter {
     this.raw(value);
   }
 
+  /** One byte is left for the length, and text that needs more is written again. */
   text(value: string): void {
-    if (value === '') return this.u8(0);
-    if (value.length > SHORT_TEXT) return this.bytes(utf8Bytes(value));
-    this.reserve(1 + 3 * value.length);
-    const { written } = encoder.encodeInto(value, this.buffer.subarray(this.length + 1));
-    this.buffer[this.length] = written;
-    this.length += 1 + written;
+    this.u8(0);
+    const start = this.length;
+    this.rawText(value);
+    if (this.length - start < 0x80) return void (this.buffer[start - 1] = this.length - start);
+    const written = this.buffer.slice(start, this.length);
+    this.length = start - 1;
+    this.bytes(written);
   }
 
   raw(value: Uint8Array): void {

@@ -114,7 +114,7 @@ function fieldsOf(envelope: OutgoingEnvelope): number {
 
 /** The same bytes travel on the native protocol and lie in the store. */
 export function encodeEnvelope(envelope: OutgoingEnvelope): Uint8Array {
-  const writer = new ByteWriter(allocate(envelope.body.length + 192));
+  const writer = new ByteWriter(allocate(envelope.body.length + (envelope.foreign?.data.length ?? 0) + 192));
   writer.u8(ENVELOPE_FORMAT);
   writer.uint(fieldsOf(envelope));
   writer.u8(envelope.priority);

@@ -4,7 +4,13 @@ const WILDCARD_LEVEL = /(?:^|[./])[*>#](?=$|[./])/;
 
 /** Splits a topic name into its levels, each but the first led by its separator: `a`, `.b`, `/c`. */
 export function topicLevels(name: string): string[] {
-  return name.split(/(?=[./])/).toSpliced(0, 0, ...(/^[./]/.test(name) ? [''] : []));
+  const levels: string[] = [];
+  let start = 0;
+  for (let at = 0; at < name.length; at++) {
+    if (name[at] === '.' || name[at] === '/') levels.push(name.slice(start, (start = at)));
+  }
+  levels.push(name.slice(start));
+  return levels;
 }
 
 export function separatorOf(level: string): string {

@@ -6,7 +6,6 @@ import type { Version } from './packet-check.js';
 /** Smaller packets are joined for one write, and larger ones are not worth the copy. */
 const JOINED_BYTES = 64 * 1024;
 const LONGEST_REASON = 1000;
-const PUBACK_HEADER = 0x4002_0000;
 
 /** The links that have packets to write in this tick. */
 let unflushed: ClientLink[] = [];
@@ -52,13 +51,6 @@ export class ClientLink {
     }
     const bytes = generate(packet, options);
     if (bytes.length <= this.maxPacketBytes) this.write(bytes);
-  }
-
-  /** A PUBACK that reports success, which is the same in both versions and too common to ask the codec for. */
-  acknowledge(messageId: number): void {
-    const packet = Buffer.allocUnsafe(4);
-    packet.writeUInt32BE(PUBACK_HEADER + messageId);
-    this.write(packet);
   }
 
   write(packet: Buffer): void {

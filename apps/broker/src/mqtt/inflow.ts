@@ -5,6 +5,7 @@ import type { ClientLink } from './client-link.js';
 import { InOrder } from './in-order.js';
 import { sendRequestOf } from './message-input.js';
 import type { UserProperty } from './packet-check.js';
+import { plainPuback } from './plain-packets.js';
 import { MqttError, protocolError, publishRefusal, REASON } from './reasons.js';
 
 export const MOST_ALIASES = 100;
@@ -53,7 +54,7 @@ export class Inflow {
       work,
       done: ({ matched }) => {
         const reasonCode = matched === 0 && !packet.retain ? REASON.noSubscribers : REASON.success;
-        if (qos === 1 && reasonCode === REASON.success) link.acknowledge(messageId);
+        if (qos === 1 && reasonCode === REASON.success) link.write(plainPuback(messageId));
         else link.send({ cmd, messageId, reasonCode });
       },
       failed: (error) => {

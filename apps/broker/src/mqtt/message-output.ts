@@ -5,6 +5,7 @@ import { topicNameOf } from './addresses.js';
 import { correlationDataOf } from './correlation.js';
 import { PRIORITY, TYPE } from './message-input.js';
 import type { UserProperty, Version } from './packet-check.js';
+import { plainPublish } from './plain-packets.js';
 import { remainderOf, type Remainder } from './remainder.js';
 
 // The codec would otherwise keep a buffer for each of 65,536 numbers.
@@ -90,20 +91,14 @@ export class Outgoing {
     const { envelope, remainder } = this;
     const { body, contentType, isText } = flatBodyOf(envelope);
     const [original, originalType] = remainder?.original ?? [];
-    const packet: IPublishPacket = {
-      cmd: 'publish',
-      topic: terms.topic ?? this.topic,
-      qos: terms.qos,
-      retain: terms.retain,
-      dup,
-      messageId: id,
-      payload: original === undefined ? asBuffer(body) : Buffer.from(original, 'base64'),
-    };
-    if (version === 4) return generate(packet);
+    const topic = terms.topic ?? this.topic;
+    const head = { cmd: 'publish', topic, qos: terms.qos, retain: terms.retain, dup, messageId: id } as const;
+    const payload = original === undefined ? body : Buffer.from(original, 'base64');
+    if (version === 4) return plainPublish(head, payload, version);
     const { replyTo, correlationId } = envelope;
     const correlationData = correlationId === undefined ? undefined : correlationDataOf(correlationId);
     const pairs = userPropertiesOf(envelope, remainder);
-    packet.properties = {
+    const properties: IPublishPacket['properties'] = {
       payloadFormatIndicator: remainder ? remainder.isUtf8 : isText || undefined,
       messageExpiryInterval: secondsLeft,
       contentType: ifItFits(originalType ?? (remainder ? envelope.contentType : contentType)),
@@ -113,6 +108,7 @@ export class Outgoing {
       userProperties: pairs[0] && (pairs.map(([name, value]) => ({ [name]: value })) as unknown as UserProperties),
       subscriptionIdentifier: terms.subscriptionIds,
     };
-    return generate(packet, { protocolVersion: version });
+    if (Object.values(properties).every((value) => value === undefined)) return plainPublish(head, payload, version);
+    return generate({ ...head, payload: asBuffer(payload), properties }, { protocolVersion: version });
   }
 }

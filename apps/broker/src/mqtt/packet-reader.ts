@@ -2,11 +2,10 @@ import { parser, type Packet, type Parser } from 'mqtt-packet';
 import type { Settings } from '#config';
 import { HEADER_BYTES, messageOf } from '#model';
 import { checkPacket, CONNECT, versionOf, type UserProperty, type Version } from './packet-check.js';
+import { readPlain } from './plain-packets.js';
 import { malformed, MqttError, protocolError, REASON } from './reasons.js';
 
 const LARGEST_PACKET = 268_435_460;
-/** The first byte of the commonest packet, which needs no parser. */
-const PLAIN_PUBACK = 0x40;
 const NOTHING: Buffer = Buffer.alloc(0);
 
 export interface Received {
@@ -24,7 +23,6 @@ const parsers = new Map<Version, Parser>();
 let parsed: Packet | undefined;
 
 function parse(bytes: Buffer, version: Version): Packet {
-  if (bytes.length === 4 && bytes[0] === PLAIN_PUBACK) return { cmd: 'puback', messageId: bytes.readUInt16BE(2) };
   const shared = parsers.get(version) ?? parser({ protocolVersion: version }).on('packet', (each) => (parsed = each));
   try {
     // With no listener for errors, the parser throws them.
@@ -70,11 +68,12 @@ export class PacketReader {
   next(): Received | undefined {
     const [headBytes, size] = this.header() ?? [];
     if (!headBytes || !size || this.unreadBytes < size) return undefined;
-    const bytes = this.buffer.subarray(this.start, (this.start += size));
+    const bytes = size === this.buffer.length ? this.buffer : this.buffer.subarray(this.start, this.start + size);
+    this.start += size;
     if (this.unreadBytes === 0) [this.buffer, this.start, this.end] = [NOTHING, 0, 0];
     const version = (this.version ??= versionOf(bytes, headBytes));
     const userProperties = checkPacket(bytes, headBytes, version, this.settings);
-    return { packet: parse(bytes, version), size, userProperties };
+    return { packet: readPlain(bytes, headBytes, version) ?? parse(bytes, version), size, userProperties };
   }
 
   /** The length of the next packet's fixed header, and that of the whole packet. */

@@ -7,21 +7,29 @@ const MAX_VALUES = 1_000_000;
 /** An array's elements may take no bytes, so the input may hold this many more values than it has bytes. */
 const SPARE_VALUES = 1024;
 
+/** Every descriptor is one of these, and making a bigint is slow. */
+const SMALL_ULONGS = Array.from({ length: 256 }, (_, code): Value => ({ type: 'ulong', value: BigInt(code) }));
+
 /** The codes whose size and count take one byte each, not four. */
 const isNarrow = (code: number): boolean => (code & 0x10) === 0;
 
 /** Reads AMQP values. Its work and memory are bounded by the input's length, whatever the input claims. */
 export class Reader {
-  offset = 0;
+  offset: number;
   private readonly buffer: Buffer;
-  private end: number;
+  /** Kept, since asking a typed array for its buffer is slow. */
+  private memory: ArrayBufferLike | undefined;
   private valuesLeft: number;
   private depth = 0;
 
-  constructor(bytes: Uint8Array) {
+  constructor(
+    bytes: Uint8Array,
+    private readonly start = 0,
+    private end = bytes.length,
+  ) {
     this.buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-    this.end = bytes.length;
-    this.valuesLeft = Math.min(MAX_VALUES, bytes.length + SPARE_VALUES);
+    this.offset = start;
+    this.valuesLeft = Math.min(MAX_VALUES, end - start + SPARE_VALUES);
   }
 
   get done(): boolean {
@@ -43,6 +51,11 @@ export class Reader {
   descriptor(): Value {
     if (this.u8() !== CODE.described) throw this.malformed('a described type was expected');
     return this.value();
+  }
+
+  /** A view of what has been read from the offset `from` on. */
+  since(from: number): Uint8Array {
+    return new Uint8Array((this.memory ??= this.buffer.buffer), this.buffer.byteOffset + from, this.offset - from);
   }
 
   /** If a string is next, its bytes: checked, but not decoded. */
@@ -77,7 +90,7 @@ export class Reader {
       case CODE.ulong0:
         return { type: 'ulong', value: 0n };
       case CODE.ulong8:
-        return { type: 'ulong', value: BigInt(this.u8()) };
+        return SMALL_ULONGS[this.u8()] as Value;
       case CODE.ulong:
         return { type: 'ulong', value: buffer.readBigUInt64BE(this.take(8)) };
       case CODE.byte:
@@ -187,7 +200,7 @@ export class Reader {
   }
 
   private octets(length: number): Uint8Array {
-    return new Uint8Array(this.buffer.buffer, this.buffer.byteOffset + this.take(length), length);
+    return this.since(this.take(length));
   }
 
   private size(code: number): number {
@@ -221,6 +234,6 @@ export class Reader {
   }
 
   private malformed(problem: string): AmqpError {
-    return decodeError(`Malformed AMQP data at byte ${this.offset}: ${problem}`);
+    return decodeError(`Malformed AMQP data at byte ${this.offset - this.start}: ${problem}`);
   }
 }

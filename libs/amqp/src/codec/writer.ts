@@ -29,7 +29,8 @@ export class Writer {
   length = 0;
   private buffer = EMPTY;
 
-  constructor(private readonly capacity = 512) {}
+  /** `capacity` is the size of the first buffer. */
+  constructor(public capacity = 512) {}
 
   /** What was written. The writer starts afresh. */
   finish(): Buffer {
@@ -174,7 +175,7 @@ export class Writer {
     this.length += count;
     if (this.length > this.buffer.length) {
       const grown = Buffer.allocUnsafe(Math.max(this.capacity, 2 * this.buffer.length, this.length + 64));
-      this.buffer.copy(grown, 0, 0, at);
+      if (at > 0) this.buffer.copy(grown, 0, 0, at);
       this.buffer = grown;
     }
     return at;

@@ -14,7 +14,7 @@ export function kindIn(capabilities: readonly string[] | undefined): Destination
 
 /** A prefix on the address decides the kind. Otherwise `kind` does, which came from a capability or an annotation. */
 export function destinationAt(address: string, kind: DestinationKind = 'queue'): Destination {
-  const prefixed = DESTINATION_KINDS.find((each) => address.startsWith(PREFIXES[each]));
+  const prefixed = address.includes('://') && DESTINATION_KINDS.find((each) => address.startsWith(PREFIXES[each]));
   return prefixed ? { kind: prefixed, name: address.slice(PREFIXES[prefixed].length) } : { kind, name: address };
 }
 

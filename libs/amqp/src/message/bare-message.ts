@@ -7,6 +7,8 @@ import { fromEnvelope } from './from-envelope.js';
 import { BODY_FRAMING, unpackRemainder } from './remainder.js';
 import { contentLengthAfter, encodeMessage, framingOf, type AmqpMessage, type BareSections } from './sections.js';
 
+const FRAMING_KEY = symbol(BODY_FRAMING);
+
 /**
  * The remainder with the sender's own sections. `isContent` says that the envelope's body is their body's content.
  * Gives nothing where they would take more than `room` bytes.
@@ -17,11 +19,14 @@ export function packExactly(
   isContent: boolean,
   room: number,
 ): Envelope['foreign'] {
-  const framing = isContent ? (sections.body ?? []).flatMap((section) => framingOf(section) ?? []) : [];
-  const body = framing.length > 0 ? [] : (sections.body ?? []);
-  const list: Value = { type: 'list', value: framing.map((value) => ({ type: 'binary', value })) };
-  const rest = { annotations: [...annotations, [symbol(BODY_FRAMING), list] as const], footer };
-  const data = encodeMessage(rest, { ...sections, body });
+  const { properties, applicationProperties, body = [] } = sections;
+  const framing: Value[] = [];
+  for (const section of isContent ? body : []) {
+    const value = framingOf(section);
+    if (value) framing.push({ type: 'binary', value });
+  }
+  const rest = { annotations: annotations.concat([[FRAMING_KEY, { type: 'list', value: framing }]]), footer };
+  const data = encodeMessage(rest, { properties, applicationProperties, body: framing.length > 0 ? [] : body });
   return data.length > room ? undefined : { protocol: 'amqp', data };
 }
 

@@ -22,7 +22,9 @@ export function messageIdText(id: Value): string {
 }
 
 export function idValue(text: string): Value {
-  const [, type, rest = ''] = TYPED.exec(text) ?? [];
+  const typed = TYPED.exec(text);
+  if (!typed) return text;
+  const [, type, rest = ''] = typed;
   if (type === 'STRING' || type === 'NO_PREFIX') return rest;
   if (type === 'UUID' && /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i.test(rest))
     return { type: 'uuid', value: unhex(rest) };

@@ -1,5 +1,5 @@
 import { quoted, type Envelope } from '#model';
-import { textOf, typeOf } from '../codec/values.js';
+import { textOf, typeOf, type Entries } from '../codec/values.js';
 import { AmqpError } from '../errors.js';
 import { decodeMessage, encodeMessage, type AmqpMessage, type BareSections } from './sections.js';
 
@@ -12,24 +12,19 @@ export const ANNOTATION = {
   deliveryDelay: 'x-opt-delivery-delay',
 } as const;
 
+const isReserved = ([key]: Entries[number]): boolean => !textOf(key)?.startsWith('x-');
+
 /** The error for an annotation whose key does not start with `x-`. AMQP reserves those, and forbids ignoring them. */
-export function reservedAnnotationIn({
-  deliveryAnnotations = [],
-  annotations = [],
-  footer = [],
-}: AmqpMessage): AmqpError | undefined {
-  // AMQP itself gives the delivery annotation `rejected` a meaning, which asks nothing of a broker.
-  const forThisHop = deliveryAnnotations.filter(([key]) => textOf(key) !== 'rejected');
-  for (const [key] of [...forThisHop, ...annotations, ...footer]) {
-    const name = textOf(key);
-    if (name?.startsWith('x-')) continue;
-    const shown = name === undefined ? `of type ${typeOf(key)}` : quoted(name);
-    return new AmqpError(
-      'amqp:not-implemented',
-      `The annotation key ${shown} is reserved; start your own with "x-opt-"`,
-    );
-  }
-  return undefined;
+export function reservedAnnotationIn({ deliveryAnnotations, annotations, footer }: AmqpMessage): AmqpError | undefined {
+  const reserved =
+    // AMQP itself gives the delivery annotation `rejected` a meaning, which asks nothing of a broker.
+    deliveryAnnotations?.find((entry) => isReserved(entry) && textOf(entry[0]) !== 'rejected') ??
+    annotations?.find(isReserved) ??
+    footer?.find(isReserved);
+  if (!reserved) return undefined;
+  const name = textOf(reserved[0]);
+  const shown = name === undefined ? `of type ${typeOf(reserved[0])}` : quoted(name);
+  return new AmqpError('amqp:not-implemented', `The annotation key ${shown} is reserved; start your own with "x-opt-"`);
 }
 
 /** The annotation that stores `ConvertedBody.otherSection` in the remainder. It is never sent to a client. */

@@ -26,6 +26,8 @@ const SECTION_NAMES = new Map<unknown, SectionName>(
   ]),
 );
 const MAX_SECTIONS = 1024;
+/** What a message's sections usually stay under, beside its body. */
+const SECTIONS_BYTES = 256;
 
 const HEADER = composite('header', SECTION['header:list'], {
   durable: BOOLEAN,
@@ -102,7 +104,9 @@ function headOf(section: Uint8Array): { end: number; contentLength: number } | u
   const sizeBytes = SIZE_BYTES.get(section[reader.offset]);
   if (!sizeBytes || (name !== 'data:binary' && name !== 'amqp-value:*')) return undefined;
   const end = reader.offset + 1 + sizeBytes;
-  return { end, contentLength: section.subarray(end - sizeBytes, end).reduce((size, byte) => size * 256 + byte, 0) };
+  let contentLength = 0;
+  for (let at = end - sizeBytes; at < end; at++) contentLength = contentLength * 256 + (section[at] ?? 0);
+  return { end, contentLength };
 }
 
 /** What precedes the content of a body section, if that holds bytes or a string. */
@@ -161,10 +165,9 @@ export function decodeMessage(payload: Uint8Array, bare?: BareSections): AmqpMes
     else if (name === 'delivery-annotations:map') message.deliveryAnnotations = readAs(reader, name, MAP);
     else parts.push(readBody(reader, name));
     if (!bare) continue;
-    const section = payload.subarray(start, reader.offset);
-    if (name === 'properties:list') bare.properties = section;
-    else if (name === 'application-properties:map') bare.applicationProperties = section;
-    else if (parts.length > partsBefore) (bare.body ??= []).push(section);
+    if (name === 'properties:list') bare.properties = reader.since(start);
+    else if (name === 'application-properties:map') bare.applicationProperties = reader.since(start);
+    else if (parts.length > partsBefore) (bare.body ??= []).push(reader.since(start));
   }
   message.body = joined(parts);
   return message;
@@ -196,7 +199,7 @@ function writeBody(writer: Writer, body: AmqpBody): void {
 /** A section that is in `bare` is written as it is, in place of the message's own. */
 export function encodeMessage(message: AmqpMessage, bare: BareSections = {}): Uint8Array {
   const { header, properties, body } = message;
-  const writer = new Writer(512 + (body && 'bytes' in body ? body.bytes.length : 0));
+  const writer = new Writer(SECTIONS_BYTES + (body && 'bytes' in body ? body.bytes.length : 0));
   if (header) HEADER.write(writer, header);
   writeMap(writer, 'message-annotations:map', message.annotations);
   if (bare.properties) writer.raw(bare.properties);

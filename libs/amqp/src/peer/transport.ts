@@ -35,7 +35,7 @@ export class Transport {
   pauseChangedAt = performance.now();
   lastWriteAt = performance.now();
 
-  private readonly output = new Writer(2048);
+  private readonly output = new Writer();
   private flushQueued = false;
   private heldBack: (() => void) | undefined;
   private queuedElsewhere = 0;
@@ -139,6 +139,8 @@ export class Transport {
     this.releaseHeldBack();
     if (this.output.length === 0 || this.ending) return;
     this.lastWriteAt = performance.now();
+    // Writes tend to be alike in size, so the next need not grow to this one's.
+    this.output.capacity = Math.min(2 * this.output.length, FLUSH_BYTES + 4096);
     this.socket.write(this.output.finish(), this.checkCongestion);
   }
 

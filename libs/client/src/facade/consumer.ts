@@ -117,7 +117,7 @@ export class ClientConsumer extends AsyncCloseable implements Consumer {
   async #listen(listener: MessageListener): Promise<void> {
     const { inbox } = this.#receiver;
     const session = this.#session;
-    const call = (delivery: Delivery): Promise<void> => this.#call(listener, delivery);
+    const call = (delivery: Delivery): Promise<void> | void => this.#call(listener, delivery);
     // The connection reports what ends a consumer, so here that only ends the loop.
     const next = (): Promise<Delivery | undefined> => inbox.take(false).catch(() => undefined);
     for (let delivery; (delivery = inbox.takeBuffered() ?? (await next()));) {
@@ -129,20 +129,29 @@ export class ClientConsumer extends AsyncCloseable implements Consumer {
     session.core.noteListenerEnded();
   }
 
-  async #call(listener: MessageListener, delivery: Delivery): Promise<void> {
+  /** A listener that returns nothing costs no promise. */
+  #call(listener: MessageListener, delivery: Delivery): Promise<void> | void {
     const receiver = this.#receiver;
-    const { mode, batched, core } = this.#session;
     try {
       const message = delivery.handOver();
-      await (spansOf(core)?.process(receiver.source, message, listener) ?? listener(message));
-      receiver.complete(delivery);
+      const work = spansOf(this.#session.core)?.process(receiver.source, message, listener) ?? listener(message);
+      if (work === undefined) return receiver.complete(delivery);
+      return Promise.resolve(work).then(
+        () => receiver.complete(delivery),
+        (cause: unknown) => this.#failed(delivery, cause),
+      );
     } catch (cause) {
-      // As in JMS, a session that settles in batches leaves the choice to the application.
-      if (batched || mode === 'pre') receiver.complete(delivery);
-      else this.#return(delivery, { reason: messageOf(cause), cause });
-      if (hasCode(cause, 'STALE_DELIVERY')) return core.report(cause);
-      core.report(new PenstockError('LISTENER_FAILED', `A message listener failed: ${messageOf(cause)}`, { cause }));
+      this.#failed(delivery, cause);
     }
+  }
+
+  #failed(delivery: Delivery, cause: unknown): void {
+    const { mode, batched, core } = this.#session;
+    // As in JMS, a session that settles in batches leaves the choice to the application.
+    if (batched || mode === 'pre') this.#receiver.complete(delivery);
+    else this.#return(delivery, { reason: messageOf(cause), cause });
+    if (hasCode(cause, 'STALE_DELIVERY')) return core.report(cause);
+    core.report(new PenstockError('LISTENER_FAILED', `A message listener failed: ${messageOf(cause)}`, { cause }));
   }
 
   #return(delivery: Delivery, options: NackOptions): void {

@@ -76,7 +76,7 @@ export class SessionState implements ReceiverSession {
   }
 
   /** Calls a listener, after the others where they run one at a time. */
-  inTurn(delivery: Delivery, call: (delivery: Delivery) => Promise<void>): Promise<void> {
+  inTurn(delivery: Delivery, call: (delivery: Delivery) => Promise<void> | void): Promise<void> | void {
     if (!this.batched) return call(delivery);
     return (this.turn = this.turn.then(() => (delivery.revokedWith ? undefined : call(delivery))));
   }

@@ -51,6 +51,23 @@ interface Branch<Value> {
 const levelsOf = ({ filter, narrow }: PathFilter): string[] =>
   filter.split('/').map((level) => (narrow && level === '+' ? NARROW_LEVEL : level));
 
+/** Adds the values of the filters below `branch` that match the levels of `name` from `start` on. */
+function collect<Value>(branch: Branch<Value> | undefined, name: string, start: number, found: Value[]): void {
+  if (!branch) return;
+  const { children, values } = branch;
+  const wild = start > 0 || !name.startsWith('$');
+  const forTheRest = wild && children?.get('#')?.values;
+  if (forTheRest) for (const value of forTheRest.values()) found.push(value);
+  if (start > name.length && values) for (const value of values.values()) found.push(value);
+  if (start > name.length || !children) return;
+  const slash = name.indexOf('/', start);
+  const end = slash < 0 ? name.length : slash;
+  const level = name.slice(start, end);
+  collect(children.get(level), name, end + 1, found);
+  if (wild) collect(children.get('+'), name, end + 1, found);
+  if (wild && !level.includes('.')) collect(children.get(NARROW_LEVEL), name, end + 1, found);
+}
+
 /** The matcher of path filters. A look-up costs by the name's levels and its matches, not by the table's size. */
 export class PathTable<Value> {
   private readonly root: Branch<Value> = {};
@@ -82,19 +99,7 @@ export class PathTable<Value> {
   /** A name that holds `+` or `#` cannot be given to an MQTT client, so it matches nothing. */
   match(name: string): Value[] {
     const found: Value[] = [];
-    if (hasPathWildcard(name)) return found;
-    const levels = name.split('/');
-    const visit = (branch: Branch<Value> | undefined, at: number): void => {
-      if (!branch) return;
-      const [{ children }, level] = [branch, levels[at]];
-      const wild = at > 0 || !name.startsWith('$');
-      if (wild) children?.get('#')?.values?.forEach((value) => found.push(value));
-      if (level === undefined) return branch.values?.forEach((value) => found.push(value));
-      visit(children?.get(level), at + 1);
-      if (wild) visit(children?.get('+'), at + 1);
-      if (wild && !level.includes('.')) visit(children?.get(NARROW_LEVEL), at + 1);
-    };
-    visit(this.root, 0);
+    if (!hasPathWildcard(name)) collect(this.root, name, 0, found);
     return found;
   }
 }

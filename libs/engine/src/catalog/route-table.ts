@@ -5,6 +5,7 @@ interface Branch<Value> {
   readonly values: Map<string, Value>;
 }
 
+const NONE: readonly never[] = [];
 const newBranch = <Value>(): Branch<Value> => ({ children: new Map(), values: new Map() });
 
 /**
@@ -47,6 +48,7 @@ export class RouteTable<Value> {
 
   /** The values whose pattern matches `name`, in which no level is a wildcard. */
   match(name: string): readonly Value[] {
+    if (this.root.children.size === 0) return NONE;
     if (this.latest?.name !== name) this.latest = { name, values: this.covering(name, true) };
     return this.latest.values;
   }
@@ -70,6 +72,7 @@ export class RouteTable<Value> {
         if (same) deeper.push(same);
         if (any && any !== same) deeper.push(any);
       }
+      if (deeper.length === 0) return found;
       branches = deeper;
     }
     for (const branch of branches) {

@@ -55,7 +55,7 @@ export class GroupGate<Item extends Grouped> {
     // After a pause of this node, another consumer may have had the messages that wait, so it asks the store first.
     const whenHeld = (proceed: () => void): void =>
       store.leaseRuns(address) ? proceed() : void store.caughtUp(address).then(() => whenHeld(proceed), ignore);
-    const deliver: ConsumerSink['deliver'] = (...sent) => sink.deliver(...sent);
+    const deliver: ConsumerSink['deliver'] = (delivery, envelope) => sink.deliver(delivery, envelope);
     return new GroupGate<Item>({
       mayBatch: !sink.settlesOneByOne || settings.groupPatienceMs === 0,
       patienceMs: settings.groupPatienceMs,
