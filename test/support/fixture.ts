@@ -15,7 +15,7 @@ export const LONG_LEASE = { nodeLeaseMs: 600_000 };
 
 /** Keys that a virtual host keeps when it has no messages, mailboxes or clients, and those that expire by themselves. */
 const LASTING_KEY =
-  /^penstock:(?:vhosts$|\{default\}:cold-store$|\{:scheduler\}|\{[^}]+\}:(?:meta|records|leases|connections|catalog-log|audit)$|\{[^}]+\}:(?:skipped|node-connections|outbox|producer|duplicate|mail|given-up):)/;
+  /^penstock:(?:vhosts$|\{default\}:cold-store(?:$|-mark:)|\{:scheduler\}|\{[^}]+\}:(?:meta|records|leases|connections|catalog-log|audit)$|\{[^}]+\}:(?:skipped|node-connections|outbox|producer|duplicate|mail|given-up):)/;
 /** With several partitions, places and the fences of resumed connections outlast their use for a while. */
 const LASTING_PLACE = /^(?:partitions|fence)$|^(?:former:|forget-former |forget |release |(?:here|place):topic:)/;
 const LASTING_RECORD =

@@ -14,6 +14,7 @@ import { ColdHosts } from './cold/cold-hosts.js';
 import { ColdStore } from './cold/cold-store.js';
 import { ColdWriter } from './cold/cold-writer.js';
 import { Offloader } from './cold/offloader.js';
+import { RivalWatch } from './cold/rival-watch.js';
 import { HostReader } from './host-reader.js';
 import { joinHost, type HostParts, type Joining } from './joining.js';
 import { migrate } from './migration.js';
@@ -46,6 +47,7 @@ export interface StoreSettings extends RedisSettings, MasterSettings, ExchangeSe
 export class Store {
   readonly cold: ColdStore;
   private readonly coldWriter: ColdWriter;
+  private readonly rivals: RivalWatch;
   private readonly signals: Signals;
   private readonly caller = new FunctionCaller(STORE_PROGRAM);
   private readonly masters: Masters;
@@ -63,6 +65,7 @@ export class Store {
     this.list = new VirtualHostList(this.masters, settings.redisPrefix);
     this.cold = new ColdStore(this.masters, settings.redisPrefix, settings.coldStoreUrl, shelf);
     this.coldWriter = new ColdWriter(this.cold, settings, logger);
+    this.rivals = new RivalWatch(this.cold, settings.coldGraceMs, logger);
     this.signals = new Signals(redis, subscriber, logger);
   }
 
@@ -125,7 +128,7 @@ export class Store {
   /** Does a scheduler's work on the cold store for a partition, until the result is called. */
   offload(vhost: string, partition: number): () => void {
     const host = this.coldHost(vhost, partition);
-    const offloader = new Offloader(host, this.coldWriter, this.settings.coldGraceMs);
+    const offloader = new Offloader(host, this.coldWriter, this.rivals, this.settings.coldGraceMs);
     const stopListening = this.signals.listen(host.script.keys.offloadChannel, () => offloader.wake());
     return () => {
       stopListening();

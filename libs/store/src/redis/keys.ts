@@ -66,9 +66,9 @@ export function virtualHostsKeys(prefix: string): { readonly names: string; read
  * The id of the cold store, and a key that exists while a backup copies its segments. They lie with the default host's
  * home, which a node needs in order to start anyway.
  */
-export function coldStoreKeys(prefix: string): { readonly id: string; readonly hold: string } {
+export function coldStoreKeys(prefix: string): Readonly<Record<'id' | 'hold' | 'rival' | 'marks', string>> {
   const base = `${prefix}:{${DEFAULT_VHOST}}:cold-store`;
-  return { id: base, hold: `${base}-hold` };
+  return { id: base, hold: `${base}-hold`, rival: `${base}-rival`, marks: `${base}-mark:` };
 }
 
 /** BullMQ needs a hash tag of its own in Redis Cluster. No virtual host can have this name. */

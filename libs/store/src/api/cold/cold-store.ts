@@ -9,6 +9,8 @@ import { unavailable } from '../../exchange/run-command.js';
 
 /** The file that marks a folder as that of one store. */
 const IDENTITY = 'identity';
+/** The file in which schedulers show that they are at work; see `rival-watch.ts`. */
+const MARK = 'in-use';
 export const SEGMENT = '.segment';
 
 /** Browsing and selectors read a segment a chunk at a time, so the last few stay in memory for a moment. */
@@ -128,16 +130,34 @@ export class ColdStore {
     await this.asking(markAsStore(this.shelf, await this.folder(true)));
   }
 
-  /** Whether a backup is copying segments, so that none may be deleted. */
+  /** Whether no segment may be deleted, since a backup is copying them or a copy of this Redis may need them. */
   async isHeld(): Promise<boolean> {
-    const asking = this.masters.of(this.keys.hold).promptly(() => this.masters.client.exists(this.keys.hold));
+    const { hold, rival } = this.keys;
+    const asking = this.masters.of(hold).promptly(() => this.masters.client.exists(hold, rival));
     // Where its shard is away, a backup may be running.
-    return (await asking.catch(() => 1)) === 1;
+    return (await asking.catch(() => 1)) > 0;
   }
 
   /** Keeps all segments for `ms` from now. Resolves with whether they were being kept already. */
   async hold(ms: number): Promise<boolean> {
     return (await this.masters.client.set(this.keys.hold, '', 'PX', ms, 'GET').catch(unavailable)) !== null;
+  }
+
+  /** The store's mark, unless this Redis knows it. */
+  async strangeMark(): Promise<string | undefined> {
+    const mark = (await this.asking(this.shelf.get(`${await this.folder()}/${MARK}`)))?.toString();
+    const isKnown = mark === undefined || (await this.masters.client.exists(this.keys.marks + mark).catch(unavailable));
+    return isKnown ? undefined : mark;
+  }
+
+  async leaveMark(mark: string, knownForMs: number): Promise<void> {
+    await this.masters.client.set(this.keys.marks + mark, '', 'PX', knownForMs).catch(unavailable);
+    await this.asking(this.shelf.put(`${await this.folder()}/${MARK}`, [Buffer.from(mark)]));
+  }
+
+  /** Keeps all segments for `ms` from now. */
+  async yieldToRival(ms: number): Promise<void> {
+    await this.masters.client.set(this.keys.rival, '', 'PX', ms).catch(unavailable);
   }
 
   close(): void {

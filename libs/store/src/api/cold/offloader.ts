@@ -4,6 +4,7 @@ import type { OffloadPlan } from '../../contract/cold.js';
 import type { ColdHost } from './cold-host.js';
 import type { ColdWriter } from './cold-writer.js';
 import { limitsFor, OffloadPass } from './offload-pass.js';
+import type { RivalWatch } from './rival-watch.js';
 
 const [PULSE_MS, LEAST_PAUSE_MS] = [1000, 20];
 /** Bounds the scheduler's memory. */
@@ -13,7 +14,7 @@ const MOST_DELETES = 8;
 const LEAST_INTENT_MS = 300_000;
 const LONGEST_COLLECTING_PAUSE_MS = 30_000;
 
-/** Deletes the segments whose grace has ended, unless a backup holds them. */
+/** Deletes the segments whose grace has ended, unless they are held. */
 export async function collectSegments(host: ColdHost, graceMs: number): Promise<void> {
   for (let deleted: string[] = []; ;) {
     // It is confirmed, so no failover can bring back the stub of a segment that it names.
@@ -41,6 +42,7 @@ export class Offloader {
   constructor(
     private readonly host: ColdHost,
     private readonly writer: ColdWriter,
+    private readonly rivals: RivalWatch,
     private readonly graceMs: number,
   ) {
     void this.run();
@@ -91,7 +93,10 @@ export class Offloader {
 
   private async collect(): Promise<void> {
     this.collectAt = Infinity;
-    await collectSegments(this.host, this.graceMs).catch(this.noteTrouble);
+    await this.rivals
+      .lookIfDue()
+      .then(() => collectSegments(this.host, this.graceMs))
+      .catch(this.noteTrouble);
     this.collectAt = performance.now() + Math.min(this.graceMs / 4, LONGEST_COLLECTING_PAUSE_MS);
   }
 
