@@ -3,9 +3,9 @@ import { createLogger, loadSettings, type Flags } from '#config';
 import { ignore } from '#model';
 import { DEFAULT_VHOST, Store } from '#store';
 import { offload } from '../support/cold.js';
-import { stretched } from './stretch.js';
+import { stretched } from '../support/stretch.js';
 
-const PAUSE_MS = stretched(400);
+const PAUSE_MS = stretched(500);
 const LIMITS = { head: 20_000, pageBytes: 30_000, segmentBytes: 100_000 };
 
 /**

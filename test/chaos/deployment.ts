@@ -8,7 +8,7 @@ import { SentinelGroup } from '../support/sentinel.js';
 import { RedisCluster } from '../topology/support/redis-cluster.js';
 import { Disk } from './disk/disk.js';
 import type { Setup } from './setups.js';
-import { stretched } from './stretch.js';
+import { stretched } from '../support/stretch.js';
 
 export const NODES = 3;
 export const SCHEDULERS = 2;

@@ -3,7 +3,7 @@ import { generate, parser } from 'mqtt-packet';
 import { WebSocket } from 'ws';
 import { ignore } from '#model';
 import type { Pace } from './pace.js';
-import { stretched } from './stretch.js';
+import { stretched } from '../support/stretch.js';
 
 const V5 = { protocolVersion: 5 };
 const [BEAT_MS, SILENT_BEATS, WINDOW] = [stretched(100), 40, 8];

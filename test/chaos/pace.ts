@@ -1,7 +1,7 @@
 import { deferred } from '#model';
-import { stretched } from './stretch.js';
+import { stretched } from '../support/stretch.js';
 
-const BEAT_MS = stretched(300);
+const BEAT_MS = stretched(1000);
 
 export interface Rate {
   readonly perSurge: number;
@@ -17,7 +17,7 @@ export class Pace {
   producing = true;
   private beats = 0;
   private change = deferred();
-  private readonly timer = setInterval(() => (this.beats++, this.announce()), BEAT_MS);
+  private readonly timer = setInterval(() => this.beat(), BEAT_MS);
 
   tap({ perSurge, perBeat }: Rate): Tap {
     let taken = 0;
@@ -28,6 +28,11 @@ export class Pace {
       taken += count;
       return count;
     };
+  }
+
+  beat(): void {
+    this.beats++;
+    this.announce();
   }
 
   surge(): void {

@@ -13,7 +13,7 @@ import { BULK, Recorder } from './recorder.js';
 import { LEDGER_AWAY, LEDGER_RULE, Replayers, type ReplayViolations } from './replayers.js';
 import type { Setup } from './setups.js';
 import { preparedIn } from './shard-faults.js';
-import { stretched } from './stretch.js';
+import { stretched } from '../support/stretch.js';
 import { Workload } from './workload.js';
 
 const FAULTS_AT_ONCE = 2;
@@ -77,12 +77,20 @@ async function until(waitingFor: () => Promise<string> | string): Promise<void> 
 }
 
 /** Each fault must find every application at work, which also proves that each recovered from the last. */
-function everyReaderMoves({ progress, errors }: Recorder): Promise<void> {
+function everyReaderMoves(pace: Pace, { progress, errors }: Recorder): Promise<void> {
   const before = new Map(progress);
+  pace.beat();
   return until(() => {
     const still = READERS.filter((name) => progress.get(name) === before.get(name));
     return still.length > 0 ? `nothing is acknowledged by ${still.join(', ')}; errors: ${[...errors].join(' ')}` : '';
   });
+}
+
+async function acknowledged({ progress }: Recorder, count: number): Promise<void> {
+  while (sum(progress) < count) {
+    const before = progress.get(BULK);
+    await until(() => (progress.get(BULK) === before ? 'the bulk stream stands still' : ''));
+  }
 }
 
 async function reportOn({ slots }: Deployment, name: string): Promise<Report> {
@@ -118,14 +126,14 @@ async function injectAll(on: Deployment, pace: Pace, record: Recorder, plan: Pla
           `${new Date().toISOString()} fault ${number}: ${JSON.stringify(fault)} after ${sum(record.progress)} messages`,
         );
         await inject(on, fault);
-        do await everyReaderMoves(record);
-        while (sum(record.progress) < (plan.messages * number) / plan.faults);
+        await everyReaderMoves(pace, record);
+        await acknowledged(record, (plan.messages * number) / plan.faults);
       });
       busy.set(targetOf(fault), over);
       await over;
     }
   };
-  await everyReaderMoves(record);
+  await everyReaderMoves(pace, record);
   await Promise.all(Array.from({ length: FAULTS_AT_ONCE }, lane));
   return counts;
 }

@@ -6,7 +6,7 @@ import { eventually, range } from '../support/fixture.js';
 import type { Outcome, Receipt, Send } from './history.js';
 import type { Pace, Rate } from './pace.js';
 import { bodyOf, BULK, fails, selectorOf, type Reader, type Recorder } from './recorder.js';
-import { stretched } from './stretch.js';
+import { stretched } from '../support/stretch.js';
 
 const STEADY = { perSurge: 120, perBeat: 4, wave: 40 };
 /** How many waves of sends a producer has in flight. */
@@ -86,8 +86,11 @@ export class Workload {
     };
     const lane = async (): Promise<void> => {
       for (let count; (count = await tap(rate.wave));) {
-        const outcomes = await Promise.all(range(count).map(sendOne));
-        if (!outcomes.includes('confirmed')) await sleep(PAUSE_MS);
+        // New messages take the place of those that were refused.
+        for (; this.pace.producing; await sleep(PAUSE_MS)) {
+          count = (await Promise.all(range(count).map(sendOne))).filter((outcome) => outcome === 'refused').length;
+          if (count === 0) break;
+        }
       }
     };
     this.producing.push(...range(WAVES).map(lane));

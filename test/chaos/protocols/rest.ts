@@ -1,12 +1,12 @@
 import type { Outcome, Send } from '../history.js';
 import { bodyOf, type Delivery } from '../recorder.js';
-import { stretched } from '../stretch.js';
+import { stretched } from '../../support/stretch.js';
 import { outcomeOf, PREFETCH, type Peer } from './peer.js';
 
 type Held = Delivery & { lease: string };
 
 const LEASE_MS = stretched(3000);
-const WAIT_MS = 2000;
+const WAIT_MS = stretched(2000);
 
 const leasesOf = (deliveries: readonly Held[]): string[] => deliveries.map(({ lease }) => lease);
 const outgoing = (send: Send) => ({ body: bodyOf(send), groupId: send.group });

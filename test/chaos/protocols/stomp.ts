@@ -1,7 +1,7 @@
 import { StompClient, type Frame, type Headers } from '../../support/stomp-client.js';
 import type { Outcome, Send } from '../history.js';
 import { bodyOf, type Delivery } from '../recorder.js';
-import { stretched } from '../stretch.js';
+import { stretched } from '../../support/stretch.js';
 import { Inbox, outcomeOf, PREFETCH, type Peer } from './peer.js';
 
 const BEAT_MS = stretched(1000);

@@ -5,7 +5,7 @@ import type { Scheme } from '../deployment.js';
 import type { Send } from '../history.js';
 import type { Pace } from '../pace.js';
 import { fails, selectorOf, type Delivery, type Reader, type Recorder } from '../recorder.js';
-import { stretched } from '../stretch.js';
+import { stretched } from '../../support/stretch.js';
 import { amqpPeer } from './amqp.js';
 import type { Peer } from './peer.js';
 import { restPeer } from './rest.js';

@@ -99,7 +99,7 @@ export class RedisCluster {
     await source.call('CLUSTER', 'SETSLOT', slot, 'MIGRATING', await idOf(target));
     await moveSome(3);
     await halfway();
-    while (await moveSome(1));
+    for (let count = 1; await moveSome(count);) count++;
     for (const master of new Set([target, source, ...masters])) {
       await master.call('CLUSTER', 'SETSLOT', slot, 'NODE', await idOf(target));
     }
