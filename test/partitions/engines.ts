@@ -73,14 +73,14 @@ export function helpersFor(on) {
   return helpers;
 }
 
-/** As `withTwoEngines`, on four partitions. `on.gates` holds up the second engine. */
+/** As `withTwoEngines`, on four partitions. `on.gates` holds up the second engine, and `on.gatesOfA` the first. */
 export function withPartitions(title, tests, flags = {}) {
   const inner = (on) =>
     describe('with no scheduler,', () => {
       const helpers = helpersFor(on);
-      beforeAll(() => void (on.gates = new Gates(on.b.engine, PARTITIONS)));
+      beforeAll(() => void ([on.gatesOfA, on.gates] = [on.a, on.b].map(({ engine }) => new Gates(engine, PARTITIONS))));
       afterEach(async () => {
-        on.gates.open();
+        for (const gates of [on.gatesOfA, on.gates]) gates.open();
         await helpers.closeAll();
         for (const rule of await on.a.administration.rules()) await on.a.administration.deleteRule(rule);
         await eventually(async () => expect(await on.a.connection.host.reader.list('history:', 1)).toEqual([]));

@@ -1,11 +1,16 @@
 import { Inspection } from '#engine';
 import { queue } from '#model';
 import { DEFAULT_VHOST } from '#store';
+import { hostKeys } from '../../libs/store/src/redis/keys.js';
+import { HostScript } from '../../libs/store/src/script/script.js';
 import { outcomeOf } from '../store/two-engines.js';
+import { moveClock } from '../support/clock.js';
 import { eventually, range } from '../support/fixture.js';
 import { partitionOf, SILENT, takeNoneForAway, withPartitions } from './engines.js';
 
 const DEAD_LETTER = { kind: 'dead-letter', reason: 'test' };
+/** After this a chore looks at a new queue's place, so a call then has chores to do. */
+const UNUSED_MS = 60_000;
 
 takeNoneForAway();
 
@@ -42,10 +47,15 @@ withPartitions('queues', (on, { connect, queueIn, subscribe, subscribeIn, commit
     expect(await contentsOf(...letters)).toEqual([[0], [1], [2], [3]]);
   });
 
-  it.each(['collect', 'deliver'])(
-    'forward dead letters once and in order, though the first carrier stands still before it can %s them',
-    async (command) => {
-      const [dead, failing] = [await queueIn(2, 'dead'), await queueIn(1, 'failing', { deadLetterQueue: 'dead' })];
+  it.each([
+    ['collect', 1],
+    ['deliver', 1],
+    ['collect', 0],
+    ['deliver', 0],
+  ])(
+    'forward dead letters once and in order, though the first carrier stands still before it can %s them in partition %i',
+    async (command, from) => {
+      const [dead, failing] = [await queueIn(2, 'dead'), await queueIn(from, 'failing', { deadLetterQueue: 'dead' })];
       await on.a.burst(range(20), (number) => ({ size: number * 1000 }), failing);
       const { consumer, deliveries } = await on.b.consume({ destination: failing });
       await comeToRest();
@@ -56,11 +66,36 @@ withPartitions('queues', (on, { connect, queueIn, subscribe, subscribeIn, commit
       expect(await contentsOf(failing, dead)).toEqual([[], range(20)]);
       on.gates.open();
       await settled;
-      await on.b.store.router.partitions.courier.carry(1, 0);
+      await on.b.store.router.partitions.courier.carry(from, 0);
       await comeToRest();
       expect(await contentsOf(failing, dead)).toEqual([[], range(20)]);
     },
   );
+
+  it('forward an expired message from home, though the call that takes it out fails as it ends', async () => {
+    const [expired, brief] = [await queueIn(2, 'expired'), await queueIn(0, 'brief', { expiryQueue: 'expired' })];
+    const { store } = on.a.engine.broker;
+    const chores = hostKeys('penstock', DEFAULT_VHOST).records.replace(/records$/, 'chores');
+    await on.a.burst([1], { ttlMs: UNUSED_MS }, brief);
+    // A node whose own call failed would end its epoch.
+    await on.b.whileAway(async () => {
+      on.gatesOfA.freeze();
+      await store.ping();
+      await on.redis.call('ZADD', chores, 0, 'no-such-chore x');
+      await moveClock(on.redis, UNUSED_MS + 1);
+      const swept = await HostScript.prototype.runViewing.call(
+        store.host(DEFAULT_VHOST).scripts.home,
+        'sweep',
+        {},
+        'unconfirmed',
+      );
+      await on.redis.call('ZREM', chores, 'no-such-chore x');
+      on.gatesOfA.open();
+      expect(swept.result).toMatchObject({ refused: 'internal' });
+    });
+    await comeToRest();
+    expect(await contentsOf(brief, expired)).toEqual([[], [1]]);
+  });
 
   it('take as many replayed and moved messages from another partition as they have room for', async () => {
     const dead = await queueIn(2, 'dead');
@@ -107,6 +142,28 @@ withPartitions('queues', (on, { connect, queueIn, subscribe, subscribeIn, commit
     for (const heir of heirs) transaction.acknowledge(heir, heir.allHeld());
     await transaction.commit({ sequence: 1, floor: 1 });
     expect(await contentsOf(...queues)).toEqual([[2], [2], [2], [2]]);
+  });
+
+  it('leave it those messages where it resumes again before its first resume has reached their partition', async () => {
+    const [destination, client] = [await queueIn(2, 'kept.twice'), await connect(on.a)];
+    await on.a.burst([1], {}, destination);
+    const taken = await client.consume({ destination });
+    let heir = taken.consumer;
+    const resumeOn = (peer) => {
+      const [{ holder }, { deliveries }, adopted] = [heir, taken, (next) => (heir = next)];
+      const kept = [{ source: { destination }, holder, deliveries, sink: SILENT, adopted }];
+      return connect(peer, { resumeToken: client.connection.opening.resumeToken, kept });
+    };
+    const late = on.gates.hold('visit 2');
+    await Promise.all([resumeOn(on.b), late]);
+    // The second has kept them, and has yet to visit, as the visit of the first arrives.
+    const later = on.gatesOfA.hold('visit 2');
+    const [resumed] = await Promise.all([resumeOn(on.a), later]);
+    on.gates.open();
+    await on.b.store.router.partitions.at(2).caughtUp();
+    on.gatesOfA.open();
+    await commit(resumed, [], { consumer: heir, deliveries: taken.deliveries }, 1);
+    expect(await contentsOf(destination)).toEqual([[]]);
   });
 
   it('can be drained in a full Redis by a worker that sends less than it acknowledges', async () => {

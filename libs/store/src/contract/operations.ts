@@ -93,7 +93,7 @@ interface PartitionOperations {
   relocate(address: string, partition: number): number | false;
   room(address: string): Rooms[string];
 
-  visit(id: string, connection: ConnectionRecord, generation: number): true;
+  visit(id: string, connection: ConnectionRecord, generation: number, hasKept: boolean): true;
   keep(id: string, connection: ConnectionRecord, kept: PackedKept[]): Stale[];
   end_visit(id: string, generation: number | undefined, cause: LeavingCause | 'failover', lingerMs?: number): boolean;
 

@@ -15,6 +15,8 @@ export interface Visitor {
   readonly id: string;
   readonly generation: number;
   readonly record: ConnectionRecord;
+  /** The partitions that have passed on to it what its client keeps. */
+  readonly keptIn: readonly number[];
   /** The partitions that have a record of it. A promise is there while work of an earlier opening may be undecided. */
   visits?: Map<number, Promise<void> | 'known' | 'ready'>;
   /** By producer and partition, the highest sequence number there, for the layout of this `version`. */
@@ -63,13 +65,11 @@ export class Visitors {
     try {
       if (away.length > 0) await Promise.all(away.map(keep));
       const opened = await home.submit(['open', id, record, keptAt(HOME)], { weight });
-      const visitor = { id, record, generation: opened.generation };
+      const visitor = { id, record, generation: opened.generation, keptIn: [...stale.keys()] };
       void this.endVisits(this.find(id), 'failover', home.lease.defaults.nodeLeaseMs);
       this.visitors.set(id, visitor);
       stale.set(HOME, opened.stale);
-      // A visit that came after the client's next resume would take back what that had kept.
-      const visits = away.flatMap((partition) => this.ready(visitor, partition) ?? []);
-      if (visits.length > 0) await withinPatience(Promise.allSettled(visits));
+      for (const partition of away) this.ready(visitor, partition)?.catch(ignore);
       return { ...opened, stale: places.map((partition) => stale.get(partition)?.shift() ?? false) };
     } catch (error) {
       for (const partition of away) this.endVisit(partition, id, undefined, 'seen').catch(ignore);
@@ -82,9 +82,10 @@ export class Visitors {
     const state = visitor?.visits?.get(partition);
     if (!visitor || state === 'ready') return undefined;
     if (state !== undefined && state !== 'known') return state;
-    const { id, record, generation } = visitor;
+    const { id, record, generation, keptIn } = visitor;
     const visits = (visitor.visits ??= new Map());
-    if (partition !== HOME) this.partitions.at(partition).post(() => ['visit', id, record, generation]);
+    if (partition !== HOME)
+      this.partitions.at(partition).post(() => ['visit', id, record, generation, keptIn.includes(partition)]);
     if (!record.resumes) return void visits.set(partition, 'ready');
     const decided = this.earlierWorkDecided(id, partition).then(
       () => void visits.set(partition, 'ready'),

@@ -23,12 +23,18 @@ function Visits.register(id, connection)
   return true
 end
 
-function Visits.begin(id, connection, generation)
+-- An opening that `has_kept` messages here may come after the client's next resume has taken them over in turn.
+function Visits.begin(id, connection, generation, has_kept)
   local earlier = Connection.find(id)
   connection.node, connection.generation = Node.caller.id, generation
   if earlier and earlier.displaced and earlier.node == connection.node then
     Connection.put(id, connection)
     return true
+  end
+  if earlier and earlier.displaced and has_kept then
+    earlier.displaced = { node = connection.node, generation = generation }
+    Connection.put(id, earlier)
+    return refusal('superseded')
   end
   return Visits.register(id, connection) or refusal('superseded')
 end
