@@ -1,14 +1,13 @@
 import { topic } from '#model';
 import { hostKeys } from '../../libs/store/src/redis/keys.js';
-import { numbered, numberOf } from '../store/numbered.js';
-import { outcomeOf } from '../store/two-engines.js';
+import { numbered } from '../store/numbered.js';
 import { eventually, range } from '../support/fixture.js';
 import { partitionOf, subscription, withPartitions } from './engines.js';
 
 const HISTORY = { historyMs: 3_600_000 };
 const identify = (sequence: number) => ({ sequence, floor: 1 });
 
-withPartitions('a publish', (on, { connect, subscribe, subscribeIn, queueIn, commit, contentsOf }) => {
+withPartitions('a publish', (on, { connect, subscribe, subscribeIn, commit, contentsOf }) => {
   const receivedBy = async ({ name }, from: string) =>
     (await connect(on.a)).consume({ destination: topic(from), subscription: { name, durable: true, shared: true } });
 
@@ -97,21 +96,6 @@ withPartitions('a publish', (on, { connect, subscribe, subscribeIn, queueIn, com
     await eventually(async () => expect(await received()).toEqual(pattern === 'past.b' ? [2, 3] : [1, 2, 3]));
   });
 
-  it('of a retained value reaches a wildcard subscription in the order in which it was retained', async () => {
-    const [own, all] = [await subscribeIn(2, 'rate.a'), await subscribe('all', 'rate.*')];
-    const [client, decided] = [await connect(on.b), on.gates.freezeAfter(['prepare 0', 'decide 2'])];
-    const older = client.burst([1], { retain: true }, topic('rate.a'));
-    await decided;
-    await on.a.burst([2], { retain: true }, topic('rate.a'));
-    on.gates.open();
-    expect(await older).toEqual(['stored']);
-    expect(await contentsOf(own, all)).toEqual([
-      [1, 2],
-      [1, 2],
-    ]);
-    await on.a.store.retained.delete('rate.a');
-  });
-
   it.each([
     ['history', HISTORY, {}, { startAt: 'earliest' }, [1, 2]],
     ['retained', {}, { retain: true }, {}, [2]],
@@ -133,25 +117,4 @@ withPartitions('a publish', (on, { connect, subscribe, subscribeIn, queueIn, com
       await on.a.store.retained.delete(pinned.name);
     },
   );
-
-  it('that is prepared as a subscription begins gives it the retained value', async () => {
-    const [first, price] = [await queueIn(1, 'first'), topic('price')];
-    await subscribeIn(2, price.name);
-    const held = on.gates.hold('decide 1');
-    const committed = commit(await connect(on.b), [
-      [first, 1],
-      [price, 2, { retain: true }],
-    ]);
-    await held;
-    const numbers = [];
-    const sink = { deliver: (_, envelope) => numbers.push(numberOf(envelope)), ended() {} };
-    const { connection } = await connect(on.a);
-    const consumer = await connection.createConsumer({ destination: price, acknowledge: 'explicit' }, sink);
-    consumer.flow({ messages: 10, bytes: 10_000, taken: 0 });
-    await on.a.store.caughtUp();
-    on.gates.open();
-    expect(await outcomeOf(committed)).toBe('stored');
-    await eventually(() => expect(numbers).toEqual([2]));
-    await on.a.store.retained.delete(price.name);
-  });
 });

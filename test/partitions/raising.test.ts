@@ -3,11 +3,13 @@ import { DEFAULT_VHOST } from '#store';
 import { numbered } from '../store/numbered.js';
 import { withTwoEngines } from '../store/two-engines.js';
 import { eventually, range } from '../support/fixture.js';
-import { partitionOf, takeNoneForAway } from './engines.js';
+import { helpersFor, partitionOf, takeNoneForAway } from './engines.js';
+import { Gates } from './gates.js';
+import { INQUIRY_MS } from './steps.js';
 
 takeNoneForAway();
 
-// The second row goes on from the first.
+// Each test goes on from the one before.
 withTwoEngines(
   'raising the number of partitions',
   (on) => {
@@ -51,6 +53,25 @@ withTwoEngines(
       await transaction.commit();
       for (const { name } of fresh) expect(await on.b.contents(queue(name))).toEqual([0, 1]);
       await expect(store.raisePartitions(DEFAULT_VHOST, from)).rejects.toThrow('cannot be lowered');
+    });
+
+    it('tears no transaction whose decider is a partition that the node has yet to join', async () => {
+      const [gates, { queueIn, commit, contentsOf, pass }] = [new Gates(on.b.engine, 6), helpersFor(on)];
+      const [joining, { router }] = [gates.hold('join'), on.b.store];
+      await Promise.all([on.a.engine.broker.store.raisePartitions(DEFAULT_VHOST, 6), joining]);
+      const queues = [await queueIn(5, 'decider'), await queueIn(1, 'other')];
+      await router.locator.locate('queue:other');
+      // A node hears of a place only from its partition, so this one is told.
+      router.layout.apply(5, { version: 0, whole: false, entries: [['here:queue:decider', { ticket: 0 }]] });
+      const committed = commit(
+        on.b,
+        queues.map((each) => [each, 1]),
+      );
+      for (let calls = 0; calls < 2; calls++) await router.partitions.at(1).caughtUp();
+      await pass(INQUIRY_MS);
+      gates.open();
+      await committed;
+      expect(await contentsOf(...queues)).toEqual([[1], [1]]);
     });
   },
   { partitions: 1 },

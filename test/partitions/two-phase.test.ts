@@ -3,16 +3,8 @@ import { numbered } from '../store/numbered.js';
 import { outcomeOf } from '../store/two-engines.js';
 import { eventually } from '../support/fixture.js';
 import { LEASE_MS, withPartitions } from './engines.js';
+import { INQUIRY_MS, STOPS } from './steps.js';
 
-/** The first send's partition decides. */
-const STEPS = ['prepare 2', 'prepare 3', 'decide 1', 'finish 3', 'finish 2'];
-const STOPS = [[], ['prepare 3'], ...STEPS.map((_, last) => STEPS.slice(0, last + 1))].map((done) => ({
-  after: done.join(', ') || 'nothing',
-  done,
-  isDecided: done.includes('decide 1'),
-}));
-/** Longer than a partition waits before it asks the decider. */
-const INQUIRY_MS = 5000;
 const [UNDONE, DONE] = [
   [[1], [], []],
   [[], [2], [3]],
@@ -168,6 +160,17 @@ withPartitions(
       await sendUntilStored(4, topic('slow.two'));
       const [inOwn, inAll] = await contentsOf(own, all);
       expect(inAll).toEqual([...inOwn, 4]);
+    });
+
+    it('is not overtaken by the rest of its batch either', async () => {
+      await Promise.all([subscribeIn(1, 'slow.one'), subscribeIn(2, 'slow.full', { maxDepth: 1 })]);
+      const [all, client] = [await subscribe('all', 'slow.*'), await connect(on.b)];
+      await eventually(async () => expect(await client.burst([0], {}, topic('slow.full'))).toEqual(['MAILBOX_FULL']));
+      void on.gates.hold('decide 1');
+      // The first is refused, so each is then tried by itself.
+      const sends = ['full', 'one', 'two'].map((name, at) => client.burst([at], {}, topic(`slow.${name}`)));
+      expect((await Promise.all(sends)).slice(1)).toEqual([['OUTCOME_UNKNOWN'], ['STORE_UNAVAILABLE']]);
+      expect(await contentsOf(all)).toEqual([[0]]);
     });
   },
   { storeTimeoutMs: 1000, nodeLeaseMs: 2000 },

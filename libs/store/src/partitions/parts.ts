@@ -3,6 +3,7 @@ import { packBursts, spreadOutcomes } from '../codec/bursts.js';
 import { weightOfRanges } from '../codec/ranges.js';
 import { packIdentity, SendsLoad } from '../codec/sends.js';
 import type { PackedBurst, PackedIdentity, PackedPart, PackedSettlement } from '../contract/operations.js';
+import { HOME } from '../contract/partitions.js';
 import type { SendOutcome, StoreSend } from '../contract/sends.js';
 import type { Placed } from './placing.js';
 import type { Work } from './work.js';
@@ -24,6 +25,7 @@ export class Part {
     const parts = new Map<number, Part>();
     const partAt = (partition: number): Part =>
       parts.get(partition) ?? (parts.set(partition, new Part()).get(partition) as Part);
+    if (works.some((work) => work.copiesRetained)) partAt(HOME);
     for (const work of works) {
       partAt(work.anchor.partition).anchored.push(work);
       work.plan.sends.forEach(({ partition, copies }, index) => {
@@ -40,11 +42,6 @@ export class Part {
       });
     }
     return parts;
-  }
-
-  /** Whether it changes a retained value of its own partition. */
-  get retains(): boolean {
-    return this.bursts.some(([, options]) => options && options.retain !== undefined && !options.copy);
   }
 
   pack(contents: CallContents): PackedPart {

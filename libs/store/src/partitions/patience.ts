@@ -1,11 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ignore } from '#model';
 
 /** What would be good to wait for, and is no part of a promise, gets this long. */
 const PATIENCE_MS = 1000;
 
-export async function withinPatience(work: Promise<unknown>): Promise<void> {
+export async function succeedsSoon(work: Promise<unknown>): Promise<boolean> {
   const done = new AbortController();
-  await Promise.race([work.catch(ignore), sleep(PATIENCE_MS, undefined, { signal: done.signal })]);
+  const late = sleep(PATIENCE_MS, false, { signal: done.signal });
+  const succeeded = await Promise.race([work.then(() => true), late]).catch(() => false);
   done.abort();
+  return succeeded;
+}
+
+export async function withinPatience(work: Promise<unknown>): Promise<void> {
+  await succeedsSoon(work);
 }

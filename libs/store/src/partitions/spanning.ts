@@ -3,7 +3,7 @@ import { hasCode } from '#model';
 import type { CallContents } from '../codec/bodies.js';
 import { packIdentity, sendOutcome } from '../codec/sends.js';
 import type { PackedIdentity, RawOutcome } from '../contract/operations.js';
-import { UNDECIDED_POLL_MS } from './behind-prepared.js';
+import { stillUndecided, UNDECIDED_POLL_MS } from './behind-prepared.js';
 import type { Context } from './context.js';
 import { findEarlier } from './earlier.js';
 import type { Lane } from './lane.js';
@@ -32,7 +32,7 @@ export class Spanning {
     private readonly context: Context,
     private readonly timeoutMs: number,
   ) {
-    this.twoPhase = new TwoPhase(context);
+    this.twoPhase = new TwoPhase(context, timeoutMs);
   }
 
   /** Resolves once each work has an outcome, is being applied, or is back in its lane. */
@@ -59,9 +59,12 @@ export class Spanning {
   }
 
   private async runAlone(work: Work, lane: Lane): Promise<void> {
+    // The work before it in its batch may have ended in doubt.
+    for (let doubt; (doubt = work.doubtAhead());) await doubt;
     const deadline = performance.now() + this.timeoutMs;
     let failure = await this.attempt([work], lane);
-    while (isRefusal(failure, 'contested') && performance.now() < deadline) {
+    while (isRefusal(failure, 'contested')) {
+      if (performance.now() > deadline) throw stillUndecided('An earlier send');
       // Two works can each hold a key that the other needs, so they must not keep in step.
       await sleep(UNDECIDED_POLL_MS * Math.random());
       failure = await this.attempt([work], lane);
@@ -111,7 +114,8 @@ export class Spanning {
     const [parts, { connection }] = [Part.allOf(works), (works[0] as Work).request];
     for (const [partition, part] of parts) part.freed = freed?.get(partition);
     const generation = works.every(({ visitor }) => visitor) ? works[0]?.visitor?.generation : undefined;
-    return this.twoPhase.run({ parts, connection, generation, keys: works.flatMap(({ keys }) => keys), holds });
+    const [keys, byLetter] = [works.flatMap((work) => work.keys), works.some((work) => work.copiesRetained)];
+    return this.twoPhase.run({ parts, connection, generation, keys, byLetter, holds });
   }
 
   private confirm({ plan, duplicates, result }: Work, applied: Promise<unknown>): void {

@@ -1,9 +1,10 @@
 import { deferred, hasCode, ignore, messageOf, PenstockError } from '#model';
 import type { CallContents } from '../codec/bodies.js';
 import type { OperationCall, PackedPart, PartReply } from '../contract/operations.js';
+import { stillUndecided } from './behind-prepared.js';
 import type { Context } from './context.js';
 import type { Part } from './parts.js';
-import { withinPatience } from './patience.js';
+import { succeedsSoon } from './patience.js';
 
 /** Nothing has happened, for a reason that may pass if the work is planned again. */
 export const AGAIN = { again: true } as const;
@@ -23,6 +24,8 @@ export interface Proposal {
   /** Of the connection's opening, where that has visited every partition. */
   readonly generation: number | undefined;
   readonly keys: readonly string[];
+  /** Whether only the decider's letters may apply it, since they keep the order of deciding. */
+  readonly byLetter: boolean;
   /** Says, as each part leaves, whether the plan still holds. */
   readonly holds: (contents: CallContents) => boolean;
 }
@@ -35,7 +38,10 @@ export class TwoPhase {
   /** The numbers of the works that may still ask for a decision, lowest first. */
   private readonly undecided = new Set<number>();
 
-  constructor(private readonly context: Context) {}
+  constructor(
+    private readonly context: Context,
+    private readonly timeoutMs: number,
+  ) {}
 
   /** Rejects with OUTCOME_UNKNOWN only in doubt. */
   async run(proposal: Proposal): Promise<Verdict> {
@@ -69,13 +75,14 @@ export class TwoPhase {
     try {
       const [floor = 0] = this.undecided;
       objection ??= await this.ask(decider, proposal, (part) => ['decide', id, part, others, floor]);
+      if (!objection && proposal.byLetter)
+        await Promise.all(others.map((other) => this.carry(decider, other))).catch(halfApplied);
     } catch (error) {
       if (hasCode(error, 'OUTCOME_UNKNOWN')) void doubts.add({ id, connection, keys, decider, others });
       else abort();
       throw error;
     }
     if (objection) abort();
-    else if (parts.get(decider)?.retains) await this.carryDecisions(decider, others);
     return (
       objection ?? { applied: Promise.all(others.map((other) => this.apply(other, id, parts.get(other) as Part))) }
     );
@@ -98,21 +105,24 @@ export class TwoPhase {
     return objectionIn(await Promise.race([answered, withdrawn.promise]), part);
   }
 
-  /** Letters are in the order of deciding, so subscribers elsewhere end with the value that their topic has retained. */
-  private carryDecisions(decider: number, others: readonly number[]): Promise<void> {
-    const { courier } = this.context.partitions;
-    return withinPatience(Promise.allSettled(others.map((other) => courier.carry(decider, other))));
-  }
-
-  private async apply(partition: number, id: string, { traits }: Part): Promise<void> {
-    const { partitions } = this.context;
-    try {
-      await partitions.at(partition).submit(['finish', id, 'commit'], { essential: true, weight: traits.weight });
-    } catch (cause) {
-      const problem = `It will take effect in full once every partition is back. ${messageOf(cause)}`;
-      throw new PenstockError('OUTCOME_UNKNOWN', problem, { cause });
+  private async carry(decider: number, other: number): Promise<void> {
+    const [{ partitions }, deadline] = [this.context, performance.now() + this.timeoutMs];
+    while (!(await succeedsSoon(partitions.courier.carry(decider, other)))) {
+      // These wait for a partition that is away, and name it if it stays away.
+      await Promise.all([decider, other].map((partition) => partitions.at(partition).caughtUp()));
+      if (performance.now() > deadline) throw stillUndecided('Its decision');
     }
   }
+
+  private apply(partition: number, id: string, { traits: { weight } }: Part): Promise<unknown> {
+    const exchange = this.context.partitions.at(partition);
+    return exchange.submit(['finish', id, 'commit'], { essential: true, weight }).catch(halfApplied);
+  }
+}
+
+function halfApplied(cause: unknown): never {
+  const problem = `It will take effect in full once every partition is back. ${messageOf(cause)}`;
+  throw new PenstockError('OUTCOME_UNKNOWN', problem, { cause });
 }
 
 function objectionIn(reply: PartReply | typeof AGAIN, part: Part): Verdict | undefined {

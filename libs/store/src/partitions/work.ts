@@ -64,8 +64,18 @@ export class Work implements Job {
     return sends[0] ?? { address: this.request.settlements?.[0]?.[0] ?? '', partition: settlements[0] ?? HOME };
   }
 
+  /** Whether a retained publish goes to other partitions too, which must apply it in its order among the topic's values. */
+  get copiesRetained(): boolean {
+    return this.plan.sends.some(({ own, copies }) => copies !== undefined && own.options?.retain !== undefined);
+  }
+
+  /** What it must wait for, where earlier work of its connection is in doubt. */
+  doubtAhead(partitions = this.partitions()): Promise<void> | undefined {
+    return this.context.doubts.ahead(this.request.connection, this.keys, partitions);
+  }
+
   next(lane: Lane): Step {
-    const { locator, visitors, doubts } = this.context;
+    const { locator, visitors } = this.context;
     [this.isReshaped, this.duplicates] = [false, undefined];
     const lacks = this.makePlan();
     if (lacks) return { wait: Promise.all(lacks.map((each) => this.findOut(each, locator))) };
@@ -75,7 +85,7 @@ export class Work implements Job {
       ? [...partitions, ...former].flatMap((at) => visitors.ready(this.visitor, at) ?? [])
       : [];
     if (visits.length > 0) return { wait: Promise.all(visits) };
-    const doubt = doubts.ahead(this.request.connection, this.keys, partitions);
+    const doubt = this.doubtAhead(partitions);
     if (doubt) return { wait: doubt };
     if (partitions.length > 1 || former.length > 0) return SPANS;
     return { run: () => this.runIn(this.anchor.partition, lane).then(this.result.resolve, this.result.reject) };

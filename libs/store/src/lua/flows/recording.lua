@@ -8,8 +8,8 @@ local History = require('records.history')
 local Host = require('records.host')
 local Mailbox = require('records.mailbox')
 local Partition = require('records.partition')
+local Pins = require('records.pins')
 local Reservations = require('records.reservations')
-local TopicPins = require('records.topic-pins')
 
 local Recording = {}
 
@@ -40,7 +40,7 @@ function Recording.append(options, run, bundle, bytes, label)
   if bundle then bytes, label = nil, nil end
   local is_first = history.ready == 0
   Append.run({ history }, 0, run[2], { kept = kept, bundle = bundle }, bytes, label)
-  if is_first then TopicPins.notice_data(options.topic) end
+  if is_first then Pins.notice_data(options.topic) end
   if is_first or history.bytes > Recording.most_bytes(history, History.limits(options.topic)) then
     History.want_trim(history)
   end

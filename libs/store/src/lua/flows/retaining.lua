@@ -2,8 +2,9 @@
 -- Such a burst has its runs in the order in which they were sent, and no staged body.
 local Seeding = require('flows.seeding')
 local Host = require('records.host')
+local Pins = require('records.pins')
+local Reservations = require('records.reservations')
 local Retained = require('records.retained')
-local TopicPins = require('records.topic-pins')
 
 local Retaining = {}
 
@@ -14,16 +15,17 @@ local function last_of(burst)
   return run, (ends[#ends - 1] or 0) + ENVELOPE_HEAD_BYTES, ends[#ends]
 end
 
--- Returns the refusal, if the value would pass the quota. `reserved` is as for `Burst.check`.
+-- Returns the refusal, if the value would pass the quota, or else notes its `growth` in the `targets`. `reserved` is as
+-- for `Burst.check`.
 function Retaining.check(burst, targets, reserved)
   local options, _, start, finish = burst[2], last_of(burst)
   local topic, plan = options.topic, reserved and reserved[Retained] or { growth = 0, costs = {} }
   local cost = options.retain == 'keep' and Retained.cost_with(topic, finish - start, options.publisher) or 0
   local growth, limit = cost - (plan.costs[topic] or Retained.cost(topic)), Host.defaults().maxRetainedBytes
-  if growth > 0 and limit and (Host.state.retainedBytes or 0) + plan.growth + growth > limit then
-    return refusal('retained', nil, limit)
-  end
-  plan.costs[topic], plan.growth, targets.memory = cost, plan.growth + growth, targets.memory + max(growth, 0)
+  local taken = (Host.state.retainedBytes or 0) + Reservations.at(Reservations.RETAINED).bytes + plan.growth
+  if growth > 0 and limit and taken + growth > limit then return refusal('retained', nil, limit) end
+  plan.costs[topic], plan.growth, targets.growth = cost, plan.growth + growth, max(growth, 0)
+  targets.memory = targets.memory + targets.growth
   if reserved then reserved[Retained] = plan end
 end
 
@@ -33,8 +35,8 @@ function Retaining.store(burst, mailboxes)
   if options.copy then return end
   if options.retain == 'clear' then return Retained.remove(options.topic) end
   local expiry = type(run[5]) == 'table' and run[5][#run[2]] or run[5] or 0
-  TopicPins.notice_data(options.topic)
-  Retained.put(options.topic, (run.bytes or ARGV[run[3]]):sub(start + 1, finish), expiry, options.publisher)
+  local envelope = (run.bytes or ARGV[run[3]]):sub(start + 1, finish)
+  if Retained.put(options.topic, envelope, expiry, options.publisher) then Pins.notice_data(options.topic) end
 end
 
 return Retaining

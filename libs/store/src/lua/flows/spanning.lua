@@ -4,6 +4,8 @@
 --   freed                 the bytes that its other parts free on this server, if it has been refused for memory
 -- All but one `prepare` their parts, after which nothing can stop them. The last one `decide`s: it writes its own part
 -- and a letter to each of the others in one call. The node tells those to `finish` sooner than the letters would.
+-- Work that takes a retained publish to another partition is decided at home and finished by letter alone, so that all
+-- partitions apply such work in one order.
 -- A partition that hears nothing asks the decider, which then makes sure that the work can never be decided.
 -- The id of a work is that of its node, a space and a number.
 local Key = require('base.keys')
@@ -43,6 +45,7 @@ end
 -- Returns what `Commit.check` does. Or else nil and the reply, which has a `failure` or the `duplicates` by burst.
 local function check(part)
   local refused, checked = check_identities(part.outcomes), nil
+  if not refused and PreparedPublishes.would_be_overtaken(part.bursts) then refused = refusal('contested') end
   if not refused then checked, refused = Commit.check(part.bursts, part.settlements, part.freed) end
   if refused then return nil, { failure = refused } end
   local duplicates = {}
@@ -72,6 +75,7 @@ local function needs_of(part, checked)
   for index, targets in ipairs(checked.targets) do
     local options = part.bursts[index][2] or NONE
     if options.topic and not options.copy then add('topic:' .. options.topic, 0, 0) end
+    if targets.growth then add(Reservations.RETAINED, 0, targets.growth) end
     for _, mailbox in ipairs(targets) do add(mailbox.address, targets.count, targets.bytes) end
   end
   for _, settlement in ipairs(part.settlements) do

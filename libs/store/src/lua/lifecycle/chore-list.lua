@@ -17,11 +17,13 @@ local Catalog = require('records.catalog')
 local Consumer = require('records.consumer')
 local History = require('records.history')
 local Mailbox = require('records.mailbox')
-local TopicPins = require('records.topic-pins')
+local Pins = require('records.pins')
 
 local ChoreList = {}
 
 local Chore = {}
+
+local PIN_RETRY_MS = 1000
 
 function Chore.dispatch(address, due_at)
   local mailbox = Mailbox.find(address)
@@ -75,10 +77,11 @@ Chore['forget-former'] = function(address)
   return true
 end
 
+-- It is refused while the topic is on its way elsewhere, or a node has yet to hear of the partitions.
 function Chore.pin(topic)
-  local partition = TopicPins.away(topic)
-  if partition then Relocation.start('topic:' .. topic, partition) end
-  return true
+  local partition = Pins.of('topic', topic)
+  local is_refused = partition and type(Relocation.start('topic:' .. topic, partition)) == 'table'
+  return not is_refused or NOW + PIN_RETRY_MS
 end
 
 function Chore.depart(address) return Departure.continue(address) end

@@ -7,7 +7,7 @@ local Mail = require('records.mail')
 local Mailbox = require('records.mailbox')
 local Node = require('records.node')
 local Partition = require('records.partition')
-local Rules = require('records.rules')
+local Pins = require('records.pins')
 
 local Places = {}
 
@@ -60,9 +60,7 @@ end
 local function choose(address, wish)
   local kind, name = address:match('^([^:]*):(.*)$')
   if not Places.are_open() then return HOME end
-  local pinned = wish.partition or Rules.settings_for({ [kind] = name }).partition
-  if pinned and pinned < Host.state.partitions then return pinned end
-  return wish.near or next_in_turn(kind, wish.avoid or NONE)
+  return Pins.of(kind, name, wish.partition) or wish.near or next_in_turn(kind, wish.avoid or NONE)
 end
 
 local function grant(address, at)

@@ -7,7 +7,7 @@ local PreparedPublishes = {}
 
 local NAME = 'prepared-publishes'
 
--- By the id of each work, the set of its topics.
+-- By the id of each work, the version of the catalog at which it was prepared for each of its topics.
 local function all()
   return Host.state.prepared and decoded(Records.get(NAME)) or {}
 end
@@ -23,7 +23,9 @@ function PreparedPublishes.add(id, bursts)
   local topics = {}
   for _, burst in ipairs(bursts) do
     local options = burst[2] or NONE
-    if (options.history or options.retain) and not options.copy then topics[options.topic] = true end
+    if (options.history or options.retain) and not options.copy then
+      topics[options.topic] = Host.state.catalogVersion
+    end
   end
   if next(topics) then put(id, topics) end
 end
@@ -34,6 +36,18 @@ end
 
 function PreparedPublishes.any()
   return next(all()) ~= nil
+end
+
+-- Whether a burst retains on a topic whose prepared publish may have missed a subscription. That would get the burst
+-- alone, and would be left with the older value if the prepared one came last.
+function PreparedPublishes.would_be_overtaken(bursts)
+  for _, topics in pairs(all()) do
+    for _, burst in ipairs(bursts) do
+      local version = (burst[2] or NONE).retain and topics[burst[2].topic]
+      if version and version ~= Host.state.catalogVersion then return true end
+    end
+  end
+  return false
 end
 
 local function bears_on(topics, behind)

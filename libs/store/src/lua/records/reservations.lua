@@ -5,6 +5,9 @@ local Records = require('records.records')
 
 local Reservations = {}
 
+-- The address that stands for the quota of retained values.
+Reservations.RETAINED = 'retained'
+
 local NOTHING = { works = 0, count = 0, bytes = 0 }
 
 function Reservations.at(address)

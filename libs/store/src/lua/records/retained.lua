@@ -33,12 +33,14 @@ function Retained.cost_with(topic, length, publisher)
   return cost_of(topic, #struct.pack(HEAD, 0, 0, publisher) + length)
 end
 
+-- Returns whether the topic had none.
 function Retained.put(topic, envelope, expiry, publisher, stored_at)
   charge(Retained.cost_with(topic, #envelope, publisher) - Retained.cost(topic))
-  if call('HSET', Key.retained, topic, struct.pack(HEAD, expiry, stored_at or NOW, publisher) .. envelope) == 1 then
-    call('ZADD', Key.retained_topics, 0, topic)
-  end
+  local record = struct.pack(HEAD, expiry, stored_at or NOW, publisher) .. envelope
+  local is_first = call('HSET', Key.retained, topic, record) == 1
+  if is_first then call('ZADD', Key.retained_topics, 0, topic) end
   Due.set('retained', topic, expiry > 0 and expiry or nil)
+  return is_first
 end
 
 -- Returns whether there was one.
