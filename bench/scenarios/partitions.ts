@@ -10,14 +10,20 @@ import { inTurn, times } from '../lists.js';
 import { clockOf, clockOfRedis } from '../measure/cpu.js';
 import { race, type Pace } from '../measure/race.js';
 import { AS_SHIPPED, infoOf } from '../measure/redis.js';
-import { sum } from '../measure/statistics.js';
+import { relocateUnderLoad } from '../measure/relocating.js';
+import { median, rangeOf, sum } from '../measure/statistics.js';
+import { inWaves } from '../measure/waves.js';
 import { oneQueue, type Workload } from '../measure/workloads.js';
-import { eachAgainstFirst, type Row, type Table } from '../report/results.js';
-import type { Scenario } from './scenario.js';
+import { eachAgainstFirst, formatted, type Row, type Table, type Target } from '../report/results.js';
+import { scaled, type Scenario } from './scenario.js';
 
 const SHARDS = 4;
 const PARTITIONS = 4 * SHARDS;
 const QUEUES = times(64, (index) => `spread-${index}`);
+const WAVES = [16, 128];
+const BACKLOG = 20_000;
+/** It has ten entrants, so each gets this part of the usual time. */
+const BREVITY = 0.3;
 const TRANSACTIONS = [
   { size: 2, sessions: 32 },
   { size: 100, sessions: 3 },
@@ -52,41 +58,63 @@ async function callsTo({ servers }: Deployment): Promise<number> {
   return sum(await Promise.all(servers.map(async (server) => (await infoOf(server))('cmdstat_fcall.calls'))));
 }
 
-/** A node has a call in flight for each partition, so its batches keep their size only if it has more to send. */
-async function spreadTables(single: Deployment, sharded: Deployment, pace: Pace): Promise<Table[]> {
+/** Races the same traffic on one Redis and on the shards, and compares the work and the batches that it makes. */
+async function compare(
+  { id, title, target }: { id: string; title: string; target?: Target },
+  [single, sharded]: readonly [Deployment, Deployment],
+  trafficOn: (entrant: Deployment & Contender) => Workload,
+  pace: Pace,
+): Promise<Table> {
   const entrants = [
-    { ...single, name: 'One Redis', inFlight: IN_FLIGHT },
-    { ...sharded, name: `${SHARDS} shards, as many in flight for each partition`, inFlight: IN_FLIGHT * PARTITIONS },
-    { ...sharded, name: `${SHARDS} shards, as many in flight in all`, inFlight: IN_FLIGHT },
-  ].map((entrant) => ({ ...entrant, totals: { calls: 0, messages: 0 } }));
+    { ...single, name: 'One Redis' },
+    { ...sharded, name: `${SHARDS} shards` },
+  ].map((entrant) => ({ ...entrant, batches: [] as number[] }));
   const counting = (entrant: (typeof entrants)[number]): Workload => {
-    const workload = oneQueue(entrant, { inFlight: entrant.inFlight });
+    const workload = trafficOn(entrant);
     return async (wanted) => {
       const before = await callsTo(entrant);
       const round = await workload(wanted);
-      entrant.totals.calls += (await callsTo(entrant)) - before;
-      entrant.totals.messages += round.deliveries;
+      entrant.batches.push(round.deliveries / ((await callsTo(entrant)) - before));
       return round;
     };
   };
   const rates = await race(entrants, counting, pace);
-  const work = eachAgainstFirst(rates.map((row) => ({ name: row.name, value: sum(redisCosts(row)) })));
-  const shares = rates.slice(1).map((row): Row => {
-    const value = (100 * Math.max(...redisCosts(row))) / sum(redisCosts(row));
-    return { name: `The busiest of ${row.name}`, value, unit: '% of the work', target: ['at most', 35] };
+  const work = rates.map((row) => ({ name: `${row.name}: work`, value: sum(redisCosts(row)), unit: 'µs a message' }));
+  const batches = entrants.map(({ name, batches: all }) => {
+    return { name: `${name}: batch`, value: median(all.slice(-pace.rounds)), unit: 'messages a call' };
   });
-  const batches = entrants.map(({ name, totals }) => ({ name, value: totals.messages / totals.calls }));
-  return [
-    { id: 'partitions', title: `${QUEUES.length} busy queues`, unit: 'Messages/s', rows: rates },
-    { id: 'partitions-batches', title: 'Their batches', unit: 'Messages for each call', rows: batches },
-    {
-      id: 'partitions-work',
-      title: "Redis's work for them",
-      unit: 'µs a message',
-      ratio: 'Of one Redis',
-      rows: [...work.map((row, index): Row => (index === 1 ? { ...row, target: ['at most', 1.5] } : row)), ...shares],
-    },
+  const costs = redisCosts(rates[1] as Row);
+  const share = { name: 'The busiest shard', value: (100 * Math.max(...costs)) / sum(costs), unit: '% of the work' };
+  const rows: Row[] = [
+    ...rates,
+    // Larger batches would flatter the shards.
+    ...eachAgainstFirst(batches, target && ['at most', 1.1]),
+    ...eachAgainstFirst(work, target),
+    { ...share, target: ['at most', 35] },
   ];
+  return { id, title, unit: 'Messages/s', ratio: 'Of one Redis', rows };
+}
+
+/** The names of `QUEUES`, by the partition in which they have come to lie. */
+async function groupsOn({ cluster }: Deployment): Promise<string[][]> {
+  const places = await Promise.all(QUEUES.map((name) => cluster.node(0).rest(`GET /v1/queues/${name}`)));
+  const groups = times(PARTITIONS, (at) => QUEUES.filter((_, index) => places[index]?.body['partition'] === at));
+  return groups.filter((group) => group.length > 0);
+}
+
+/** A node has a call in flight for each partition, so the same sends in flight make smaller batches on the shards. */
+async function spreadTables(both: readonly [Deployment, Deployment], pace: Pace, coldPace: Pace): Promise<Table[]> {
+  const free = { id: 'partitions', title: `${QUEUES.length} busy queues, with ${IN_FLIGHT} sends in flight` };
+  const tables = [await compare(free, both, (each) => oneQueue(each), coldPace)];
+  const groups = await groupsOn(both[1]);
+  for (const size of WAVES) {
+    const title = `${QUEUES.length} busy queues, in waves of ${size} sends to the queues of one partition`;
+    const traffic = ({ cluster, clocks }: Deployment) => inWaves(cluster.node(0), clocks, groups, size);
+    tables.push(
+      await compare({ id: `partitions-waves-${size}`, title, target: ['at most', 1.5] }, both, traffic, pace),
+    );
+  }
+  return tables;
 }
 
 /** Each transaction sends to two queues in turn, which are pinned to these partitions. */
@@ -132,7 +160,33 @@ async function transactionTable(sharded: Deployment, size: number, sessions: num
   };
 }
 
-export const partitions: Scenario = async ({ pace }) => {
+async function relocationTable({ cluster }: Deployment, backlogs: readonly number[], { rounds }: Pace): Promise<Table> {
+  const rows: Row[] = [];
+  const rowOf = (name: string, values: number[]): Row => ({ name, value: median(values), range: rangeOf(values) });
+  for (const backlog of backlogs) {
+    // The first only brings it to a known place, from where each of the others takes it to another shard.
+    const places = times(rounds + 1, (round) => 1 + (round % 2));
+    const [, ...moves] = await relocateUnderLoad(cluster.node(0), backlog, places);
+    const waiting = `${formatted(backlog)} messages waiting`;
+    rows.push(
+      rowOf(
+        `The pause, with ${waiting}`,
+        moves.map(({ pauseMs }) => pauseMs),
+      ),
+    );
+    rows.push(
+      rowOf(
+        `The whole, with ${waiting}`,
+        moves.map(({ wholeMs }) => wholeMs),
+      ),
+    );
+  }
+  return { id: 'partitions-relocation', title: 'Relocating a busy queue to another shard', unit: 'Milliseconds', rows };
+}
+
+export const partitions: Scenario = async (context) => {
+  const { roundSeconds, warmUpSeconds, rounds } = context.pace;
+  const pace = { rounds, roundSeconds: BREVITY * roundSeconds, warmUpSeconds: BREVITY * warmUpSeconds };
   const [one, many] = await Promise.all([
     RedisServer.start(AS_SHIPPED),
     RedisCluster.start({ shards: SHARDS, redis: () => Promise.resolve(AS_SHIPPED) }),
@@ -140,9 +194,9 @@ export const partitions: Scenario = async ({ pace }) => {
   const [single, sharded] = await Promise.all([deploy(one, [one]), deploy(many, many.servers)]);
   try {
     // Both nodes start cold.
-    const tables = await spreadTables(single, sharded, { ...pace, warmUpSeconds: 2 * pace.warmUpSeconds });
+    const tables = await spreadTables([single, sharded], pace, { ...pace, warmUpSeconds: 1.5 * warmUpSeconds });
     for (const { size, sessions } of TRANSACTIONS) tables.push(await transactionTable(sharded, size, sessions, pace));
-    return tables;
+    return [...tables, await relocationTable(sharded, [0, scaled(context, BACKLOG)], pace)];
   } finally {
     await Promise.all([single.cluster.stop(), sharded.cluster.stop()]);
   }
