@@ -118,6 +118,23 @@ withPartitions('a transaction over three partitions', (on, { connect, queueIn, c
     expect(await contentsOf(left, idle)).toEqual([[1], [2]]);
   });
 
+  it('is applied whole, though it has waited so long that another send has taken one of its duplicate keys', async () => {
+    const [left, right] = [await queueIn(1, 'left'), await queueIn(2, 'right')];
+    const [client, held] = [await connect(on.b), on.gates.hold('decide 1')];
+    const committed = commit(client, [
+      [left, 1],
+      [right, 2, { dedupeId: 'lapsed' }],
+      [right, 3],
+    ]);
+    await held;
+    // Redis ends a key by its own clock, which tests cannot move.
+    await on.redis.call('DEL', ...(await on.redis.call('KEYS', '*:duplicate:*')));
+    expect(await on.a.burst([4], { dedupeId: 'lapsed' }, right)).toEqual(['stored']);
+    on.gates.open();
+    await committed;
+    expect(await contentsOf(left, right)).toEqual([[1], [4, 2, 3]]);
+  });
+
   it('has another send with one of its duplicate keys repeated, which then finds the outcome', async () => {
     const [left, right, shape] = [await queueIn(1, 'left'), await queueIn(2, 'right'), { dedupeId: 'contested' }];
     const [first, second] = [await connect(on.b), await connect(on.a)];
