@@ -85,6 +85,12 @@ function Stream.remove(stream, ids, any_pending)
   call('XDEL', key_of(stream), unpack(ids))
 end
 
+-- Returns whether it was pending. Not for a stream that has thawed runs.
+function Stream.remove_if_pending(stream, id)
+  local key = key_of(stream)
+  return call('XACK', key, GROUP, id) == 1 and call('XDEL', key, id) == 1
+end
+
 function Stream.forget_consumer(stream, id)
   if stream.hasGroup then call('XGROUP', 'DELCONSUMER', key_of(stream), GROUP, id) end
 end
