@@ -47,11 +47,7 @@ class ReceivedMessage extends MessageView implements Message {
 }
 
 /** One hand-over of a message, as the client tracks it. */
-export class Delivery implements Reference, Linked<Delivery> {
-  readonly tag: number;
-  readonly key: number;
-  readonly token: number;
-  readonly message: Message;
+export class Delivery implements Linked<Delivery> {
   /** True once the application has it. Until then, a call that settles the whole session must leave it out. */
   seen = false;
   /** Set once the application or the session has settled it. */
@@ -61,19 +57,24 @@ export class Delivery implements Reference, Linked<Delivery> {
   /** Set once it has been taken back. */
   revokedWith: PenstockError | undefined;
   links: Linked<Delivery>['links'];
+  private decoded: Message | undefined;
   private aborter: AbortController | undefined;
 
   constructor(
     readonly holder: Holder,
     readonly settler: Settler,
-    { tag, key, token }: Reference,
+    readonly reference: Reference,
     readonly envelope: Uint8Array,
     readonly state: DeliveryState,
-  ) {
-    this.tag = tag;
-    this.key = key;
-    this.token = token;
-    this.message = new ReceivedMessage(this);
+  ) {}
+
+  get tag(): number {
+    return this.reference.tag;
+  }
+
+  /** Made when first needed, so that a prefetched message is little work for the garbage collector. */
+  get message(): Message {
+    return (this.decoded ??= new ReceivedMessage(this));
   }
 
   get signal(): AbortSignal {

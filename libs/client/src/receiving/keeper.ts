@@ -44,7 +44,7 @@ export class Keeper {
 
   /** The list for the request `open`, whose other parameters are `params`. What does not fit goes back. */
   list({ maxKept, maxLoginBytes }: Welcome, params: object): KeptDeliveries[] {
-    const wanted: [Settler, Reference][] = this.keepable().map((delivery) => [delivery.settler, delivery]);
+    const wanted: [Settler, Reference][] = this.keepable().map(({ settler, reference }) => [settler, reference]);
     for (const { settler, references } of this.unanswered) for (const each of references) wanted.push([settler, each]);
     const bySettler = new Map<Settler, Listed & { references: Reference[]; entry: { deliveries: number[] } }>();
     let room = maxLoginBytes - OPEN_OVERHEAD - sizeOf(params);
@@ -108,7 +108,8 @@ export class Keeper {
 
   private keepOnly(survivors: ReadonlySet<Reference>): void {
     const stale = taken('the connection was lost', this.lost?.error);
-    for (const delivery of this.keepable()) if (!survivors.has(delivery)) delivery.holder.revoke([delivery], stale);
+    for (const delivery of this.keepable())
+      if (!survivors.has(delivery.reference)) delivery.holder.revoke([delivery], stale);
     for (const each of this.unanswered) {
       const left = each.references.filter((reference) => survivors.has(reference));
       if (left.length > 0 && left.length === each.references.length) continue;

@@ -154,7 +154,7 @@ export class Receiver implements Holder {
     if ((!automatic && mode !== 'pre') || !this.letGo(delivery)) return;
     delivery.settled = DONE;
     if (this.presettled) return;
-    if (mode === 'auto') return void delivery.settler.acknowledge(delivery, this.reportUnlessLost);
+    if (mode === 'auto') return void delivery.settler.acknowledge(delivery.reference, this.reportUnlessLost);
     if (this.lazyAcks.push(delivery) * 2 >= this.prefetch || this.closed) return this.flushLazyAcks();
     this.lazyTimer ??= setTimeout(() => this.flushLazyAcks(), LAZY_ACK_MS);
   }
@@ -165,7 +165,7 @@ export class Receiver implements Holder {
     const gone = delivery.revokedWith ?? delivery.returnedWith;
     if (gone) return Promise.reject(gone);
     if (mode === 'client') return this.session.acknowledgeAll();
-    if (this.letGo(delivery)) delivery.settled = delivery.settler.acknowledge(delivery);
+    if (this.letGo(delivery)) delivery.settled = delivery.settler.acknowledge(delivery.reference);
     return delivery.settled ?? DONE;
   }
 
@@ -295,11 +295,11 @@ export class Receiver implements Holder {
   }
 
   private retryLocally(delivery: Delivery, { settlement }: Settling): Promise<void> {
-    const { settler, envelope, state, message } = delivery;
+    const { settler, reference, envelope, state, message } = delivery;
     if (settlement !== 'dead-letter' && state.deliveryCount < LOCAL_DELIVERIES && !this.closed) {
       this.inbox.finish(-1);
       this.inbox.putBack(
-        new Delivery(this, settler, delivery, envelope, { ...state, deliveryCount: state.deliveryCount + 1 }),
+        new Delivery(this, settler, reference, envelope, { ...state, deliveryCount: state.deliveryCount + 1 }),
       );
       return DONE;
     }

@@ -11,7 +11,10 @@ export interface Settling {
   readonly details?: { readonly delayMs?: number | undefined; readonly reason?: string | undefined };
 }
 
-/** Names a delivery: the tag to its consumer's node, and the key and token to any node. */
+/**
+ * Names a delivery: the tag to its consumer's node, and the key and token to any node. It is all that a settlement
+ * keeps while it waits for its answer, so the message can be collected.
+ */
 export interface Reference {
   readonly tag: number;
   readonly key: number;
@@ -67,8 +70,9 @@ export class Settler {
     return unanswered.stored.promise;
   }
 
-  settle(references: readonly Reference[], settling: Settling): Promise<void> {
-    return this.start([...references], tagsOf(references), settling).stored.promise;
+  settle(deliveries: readonly Held[], settling: Settling): Promise<void> {
+    const references = deliveries.map(({ reference }) => reference);
+    return this.start(references, tagsOf(references), settling).stored.promise;
   }
 
   /** Writes a settlement, perhaps again. Without a channel it goes on waiting. */
@@ -111,11 +115,14 @@ export class Settler {
   }
 }
 
-export function tagsOf(references: readonly Reference[]): number[] {
+export function tagsOf(references: readonly Pick<Reference, 'tag'>[]): number[] {
   return references.map(({ tag }) => tag);
 }
 
-type Held = Reference & { readonly settler: Settler };
+interface Held {
+  readonly reference: Reference;
+  readonly settler: Settler;
+}
 
 function bySettler(deliveries: readonly Held[]): Map<Settler, Held[]> {
   const groups = new Map<Settler, Held[]>();
