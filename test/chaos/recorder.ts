@@ -43,6 +43,7 @@ export class Recorder {
   readonly errors = new Map<string, number>();
   /** By reader, the confirmed acknowledgements. */
   readonly progress = new Map<string, number>();
+  confirmedInBulk = 0;
 
   constructor(private readonly pace: Pace) {}
 

@@ -30,7 +30,7 @@ export interface Plan {
   readonly kinds: readonly string[];
   readonly seed: number;
   readonly faults: number;
-  /** The least number of acknowledged messages, over which the faults are spread. */
+  /** The size of the bulk stream, over which the faults are spread. */
   readonly messages: number;
   /** Adds MQTT clients, which wait for every message that was confirmed. */
   readonly devices?: boolean;
@@ -86,10 +86,11 @@ function everyReaderMoves(pace: Pace, { progress, errors }: Recorder): Promise<v
   });
 }
 
-async function acknowledged({ progress }: Recorder, count: number): Promise<void> {
-  while (sum(progress) < count) {
-    const before = progress.get(BULK);
-    await until(() => (progress.get(BULK) === before ? 'the bulk stream stands still' : ''));
+/** Waits until that many are confirmed, and the readers have kept up. */
+async function flowed(record: Recorder, count: number): Promise<void> {
+  const reached = () => Math.min(record.confirmedInBulk, record.history.receipts.length);
+  for (let before; (before = reached()) < count;) {
+    await until(() => (reached() === before ? `the bulk stream stands at ${before} of ${count}` : ''));
   }
 }
 
@@ -127,7 +128,7 @@ async function injectAll(on: Deployment, pace: Pace, record: Recorder, plan: Pla
         );
         await inject(on, fault);
         await everyReaderMoves(pace, record);
-        await acknowledged(record, (plan.messages * number) / plan.faults);
+        await flowed(record, (plan.messages * number) / plan.faults);
       });
       busy.set(targetOf(fault), over);
       await over;

@@ -100,6 +100,7 @@ export class Workload {
     for (let retryOf: string | undefined; ; await sleep(PAUSE_MS)) {
       try {
         await producer.send(bodyOf(send), retryOf ? { ...options, retryOf } : options);
+        if (send.to === BULK) this.record.confirmedInBulk++;
         return (send.outcome = 'confirmed');
       } catch (error) {
         retryOf ??= toPenstockError(error).identity;
