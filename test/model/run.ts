@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { encodeEnvelope, LAST_OF_GROUP, queue, topic } from '#model';
+import { AT_ONCE } from '../../libs/store/src/codec/at-once.js';
 import { numbered } from '../store/numbered.js';
 import { leftoverKeys } from '../support/fixture.js';
 import { PARTITIONS } from '../support/processes.js';
@@ -13,6 +14,7 @@ import { DESTINATIONS, MAILBOXES, REDELIVERY, selectorFor, waitMs } from './sett
 /** What an operation returns where it found nothing to act on, so that there is nothing new to compare. */
 export const IDLE = Symbol('idle');
 
+const USUALLY_AT_ONCE = { ...AT_ONCE };
 const RULES = ['queue', 'topic'].map((kind) => ({ kind, pattern: '#', settings: REDELIVERY }));
 /** Patience is counted in calls that bring nothing, so it grows on a busy machine. It outlasts the store's timers. */
 const [IDLE_ROUNDS, IDLE_PAUSE_MS] = [100, 20];
@@ -49,6 +51,7 @@ export class Run {
   }
 
   async open() {
+    Object.assign(AT_ONCE, USUALLY_AT_ONCE, this.setUp.atOnce);
     await Promise.all(this.nodes.all.map((node) => node.connect()));
     const { administration } = this.nodes.all[0];
     await Promise.all(this.rules.map((rule) => administration.setRule(rule)));

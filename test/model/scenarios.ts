@@ -82,6 +82,7 @@ export function scenarios({ favoured = {}, runs = RUNS_PER_SEED, seed: _, ...the
     setUp: record({
       consumers: fc.tuple(...Array.from({ length: CONSUMERS }, () => plan)),
       ...(theme.cold && { cold: any.cold }),
+      ...(theme.atOnce && { atOnce: any.atOnce }),
       settings: record({ work: limits, all: limits, red: limits, live: record({ maxDepth }) }),
     }),
   };

@@ -108,6 +108,8 @@ const COLD = {
   cold: [0, 0, 500].flatMap((head) => [2000, 30_000].map((segmentBytes) => ({ head, segmentBytes }))),
   storeFull: [false],
 };
+/** Every publish and commit takes the ways of a large one. */
+const PIECEMEAL = { atOnce: [{ copies: 0 }] };
 const SELECTORS = { selector: [undefined, 'red', 'blue'] };
 const TOPICS = {
   to: ['today', 'today', 'archive', 'work'],
@@ -165,6 +167,8 @@ export const THEMES = {
   'cold groups': { ...PLAIN, ...GROUPS, ...COLD, runs: 1 },
   'cold backlogs': { ...PLAIN, ...SELECTORS, ...COLD, to: ['work', 'work', 'today'], count: [1, 2, 6, 25], runs: 1 },
   'commits of many bursts': { ...PLAIN, ...COMMITTING, ...ADDING_UP, runs: 2, seed: 1 },
+  'wide publishes': { ...PLAIN, ...TOPICS, ...PIECEMEAL, count: [1, 2, 6], favoured: { transact: 3 }, runs: 2 },
 };
 
 if (process.env.MODEL_COLD) for (const theme of Object.values(THEMES)) Object.assign(theme, COLD);
+if (process.env.MODEL_PIECEMEAL) for (const theme of Object.values(THEMES)) Object.assign(theme, PIECEMEAL);

@@ -5,6 +5,8 @@ export interface OperationTraits {
   /** What it costs the script, where storing or settling one run is 1. It is 1 where not given. */
   readonly weight?: number;
   readonly bytes?: number;
+  /** The most copies that its sends can make. */
+  readonly copies?: number;
   /** It stays queued through an outage, since dropping it would leave something held for good. */
   readonly essential?: boolean;
   /** It changes the catalog, so the sends that follow must be routed afterwards, in another call. */

@@ -1,6 +1,7 @@
 import { SHARED } from '../contract/constants.js';
 import type { PackedBurst, PackedRun } from '../contract/operations.js';
 import type { SendOptions, StoreSend } from '../contract/sends.js';
+import { AT_ONCE } from './at-once.js';
 import type { CallContents } from './bodies.js';
 
 const { ENVELOPE_HEAD_BYTES, RUN_MESSAGES } = SHARED;
@@ -139,9 +140,20 @@ export function sortIntoBursts(sends: readonly StoreSend[], inCommit: boolean): 
   return bursts;
 }
 
+/** Outside a commit, a batch's weight already limits the runs that go to queues. */
+function isWide(bursts: readonly Burst[], inCommit: boolean): boolean {
+  let copies = 0;
+  for (const { addresses, runs } of bursts)
+    if (inCommit || addresses.length > 1) copies += addresses.length * runs.length;
+  return copies > AT_ONCE.copies;
+}
+
 export function packBursts(sends: readonly StoreSend[], contents: CallContents, inCommit: boolean): PackedBurst[] {
   for (const { topic } of sends) if (topic !== undefined) contents.topics.add(topic);
-  return sortIntoBursts(sends, inCommit).map(({ addresses, options, runs, topics }) => {
+  const bursts = sortIntoBursts(sends, inCommit);
+  const wide = isWide(bursts, inCommit);
+  return bursts.map(({ addresses, options: own, runs, topics }) => {
+    const options = wide ? { ...own, wide } : own;
     const burst: PackedBurst = [addresses, topics ? { ...options, topics } : (options ?? false)];
     const copies = options?.plain || options?.retain ? 0 : addresses.length || (options?.history ? 1 : 0);
     for (const builder of runs) {

@@ -14,10 +14,11 @@ export function packIdentity(identity: ProducerIdentity | undefined): PackedIden
 /** What a further message in a run costs the script, beside the run itself. */
 const FOLLOWER_WEIGHT = 1 / 16;
 
-/** Adds up the weight and the bytes of sends. */
+/** Adds up the weight, the bytes and the copies of sends. */
 export class SendsLoad {
   weight = 0;
   bytes = 0;
+  copies = 0;
   private readonly targets = new Set<string>();
   private lastTarget: string | undefined;
 
@@ -26,6 +27,7 @@ export class SendsLoad {
     // A further copy of a run costs the script a fraction of what the first does.
     this.weight += (1 + fanOut / 4) * (startsRun ? 1 : FOLLOWER_WEIGHT);
     this.bytes += envelope.length;
+    this.copies += fanOut || 1;
     this.lastTarget = target;
   }
 }

@@ -87,6 +87,8 @@ export interface ExchangeAnswer {
   readonly now: number;
   readonly restarts: number;
   readonly choresAt?: number;
+  /** How many mailboxes have yet to take the copies of wide publishes, if any have. */
+  readonly owed?: number;
   readonly discarding?: true;
   readonly sweptAt?: number;
   readonly mail?: MailReport;

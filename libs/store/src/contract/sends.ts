@@ -24,6 +24,8 @@ export interface SendOptions {
   topic?: string;
   /** Set by the store for a burst whose messages have different topics: that of each, in the order of sending. */
   topics?: readonly (string | undefined)[];
+  /** Set by the store where the send or commit has too many copies to file in one call. */
+  wide?: boolean;
   /** The address of a temporary topic that does not exist. */
   missing?: string;
   mandatory?: boolean;

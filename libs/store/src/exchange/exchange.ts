@@ -14,6 +14,7 @@ import { Conversation, endingOf, type Epoch, type Reply } from './conversation.j
 import { Hitchhiking } from './hitchhiking.js';
 import { NodeLease } from './node-lease.js';
 import { OperationQueue } from './operation-queue.js';
+import { WideSends } from './wide-sends.js';
 
 export interface ExchangeListener extends EventListener {
   /** Called with each answer, before its results. */
@@ -37,6 +38,7 @@ export class Exchange {
 
   private readonly queue = new OperationQueue();
   private readonly hitchhiking = new Hitchhiking(() => this.wake());
+  private readonly wideSends = new WideSends();
   private readonly kept = new KeptBundles();
   private readonly marks = new Map<number, Deferred<void>>();
   private readonly conversation: Conversation;
@@ -181,7 +183,7 @@ export class Exchange {
   private async turn(): Promise<void> {
     this.wanted = false;
     this.hitchhiking.end();
-    this.inFlight = this.queue.takeBatch();
+    this.inFlight = this.queue.takeBatch(this.wideSends.admits);
     try {
       if (!this.conversation.hasJoined) await this.conversation.join();
       for (let applied = false; !applied;) {
@@ -227,6 +229,7 @@ export class Exchange {
     [this.sweptAt, this.discarding] = [answer.sweptAt ?? 0, answer.discarding ?? false];
     if (answer.catalog) this.listener.catalogChanged(answer.catalog);
     this.hitchhiking.answered(answer.handedOver === true);
+    this.wideSends.answered(answer);
     this.listener.mailReported(answer.mail);
     const choresInMs = (answer.choresAt ?? Infinity) - answer.now;
     this.wanted ||= answer.more === true || !mayHandOut || choresInMs <= 0;

@@ -1,5 +1,5 @@
 import { Fifo } from '#model';
-import { MOST_BYTES, MOST_WEIGHT, type Operation, type Stays } from '../codec/batch.js';
+import { MOST_BYTES, MOST_WEIGHT, type Operation, type OperationTraits, type Stays } from '../codec/batch.js';
 import { Sends } from '../codec/sends.js';
 import type { ProducerIdentity, SendOutcome, StoreSend } from '../contract/sends.js';
 
@@ -31,8 +31,8 @@ export class OperationQueue {
     return (this.sends ??= new Sends(identity)).add(send, identity, stays);
   }
 
-  /** Takes the operations of the next call. One that is too large for a batch runs alone. */
-  takeBatch(): Operation[] {
+  /** Takes the operations of the next call, up to the first that is not admitted. One too large for a batch runs alone. */
+  takeBatch(admits: (traits: OperationTraits) => boolean): Operation[] {
     this.closeSends();
     const batch: Operation[] = [];
     let [weight, bytes, changesRoutes] = [0, 0, false];
@@ -40,7 +40,7 @@ export class OperationQueue {
       weight += next.traits.weight ?? 1;
       bytes += next.traits.bytes ?? 0;
       if (batch.length > 0 && (weight > MOST_WEIGHT || bytes > MOST_BYTES)) break;
-      if (changesRoutes && next.traits.bytes) break;
+      if ((changesRoutes && next.traits.bytes) || !admits(next.traits)) break;
       batch.push(next);
       this.queue.shift();
       changesRoutes ||= next.traits.endsBatch === true;

@@ -111,6 +111,7 @@ function Commands.exchange(request)
     catalog = request.catalogVersion ~= state.catalogVersion and Catalog.changes_since(request.catalogVersion) or nil,
   }
   result.handedOver = Lone.handedOver
+  if state.owed then result.owed = state.owed end
   if state.thawAt or Warmth.crowded then
     result.cold = { thawInMs = state.thawAt and state.thawAt - NOW, crowded = Warmth.crowded, brink = Warmth.brink }
   end

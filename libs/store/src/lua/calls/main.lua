@@ -1,5 +1,6 @@
 -- Runs one command and saves what it changed. `contract/commands.ts` has the requests and results of all.
 local Key = require('base.keys')
+local Append = require('flows.append')
 local Places = require('lifecycle.places')
 local Saving = require('lifecycle.saving')
 local Exchange = require('calls.exchange')
@@ -15,6 +16,7 @@ local Survey = require('calls.survey')
 local Sweep = require('calls.sweep')
 local Audit = require('records.audit')
 local Host = require('records.host')
+local Mailbox = require('records.mailbox')
 local Partition = require('records.partition')
 local PreparedPublishes = require('records.prepared-publishes')
 local Records = require('records.records')
@@ -63,6 +65,7 @@ function Main.run(request)
   local result = open(request) or redirection(request.about) or PreparedPublishes.put_off(request.behind)
   if result then return result end
 
+  Mailbox.catch_up_with(Append.catch_up)
   result = attempt(FILE_OF[request.command][request.command], request)
   local failure = Saving.all() or type(result) == 'table' and result.refused == 'interrupted' and result
   return failure and refusal('internal', failure.subject) or result

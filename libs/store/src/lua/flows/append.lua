@@ -6,6 +6,7 @@ local Stream = require('log.stream')
 local Bundle = require('records.bundle')
 local Host = require('records.host')
 local Mailbox = require('records.mailbox')
+local Owed = require('records.owed')
 
 local Append = {}
 
@@ -30,8 +31,42 @@ local function prepare(run, after, deliver_at)
   if run.stream.cursor >= after then Run.open(run) end
 end
 
+local function add_copies(mailboxes, header, priority, id, last, packed, value, count, size, deliver_at)
+  if deliver_at and deliver_at <= NOW then deliver_at = nil end
+  for index = 1, #mailboxes do
+    local mailbox = mailboxes[index]
+    local stream = Mailbox.stream(mailbox, priority) or Mailbox.add_stream(mailbox, priority)
+    local after = stream.last
+    Stream.append(stream, id, last, packed, value)
+    mailbox.ready, mailbox.bytes, mailbox.sent = mailbox.ready + count, mailbox.bytes + size, mailbox.sent + count
+    mailbox.lastNumber = last
+    if header.transient then mailbox.transient = mailbox.transient + count end
+    if mailbox.consumers > 0 then Mailbox.want_dispatch(mailbox) end
+    if mailbox.consumers > 0 and index <= MOST_FRESH or stream.fresh or deliver_at then
+      local run = Run.new(stream, id, last, header, header == NONE and size or 0, value)
+      keep_fresh(stream, run, after)
+      if deliver_at or header.expiry then prepare(run, after, deliver_at) end
+    elseif header.expiry then
+      Filing.set_alarm(stream, id, header.expiry)
+    end
+  end
+end
+
+-- A call that failed halfway may have left the mailbox with some of what it is owed.
+local function take_owed(mailbox, priority, id, last, packed, value, count, size, deliver_at)
+  local stream = Mailbox.stream(mailbox, priority)
+  if stream and stream.last >= last then return end
+  add_copies({ Mailbox.touch(mailbox) }, Run.header(packed), priority, id, last, packed, value, count, size, deliver_at)
+  spend(deliver_at and 3 or 1)
+end
+
+function Append.catch_up(mailbox)
+  Owed.pay(mailbox, take_owed)
+end
+
 -- Appends a run to each of the mailboxes. `ends` and `traits` make its header; see `log/run.lua`. Its body is `bytes`,
 -- or the bundle that was staged under `label`, or the one that `traits` names. Returns its bundle, if any.
+-- A list that is marked `wide` may have summaries among its mailboxes; see `records/owed.lua`.
 function Append.run(mailboxes, priority, ends, traits, bytes, label, deliver_at)
   local count = #ends
   local last, size = Host.next('lastNumber', count), ends[count] - ENVELOPE_HEAD_BYTES * count
@@ -44,27 +79,10 @@ function Append.run(mailboxes, priority, ends, traits, bytes, label, deliver_at)
   if header ~= NONE then header.ends = ends end
   if header.bundle then Bundle.refer(header.bundle, #mailboxes) end
 
-  local lone_size = header == NONE and size or 0
-  local id = format('%d-%d', last, lone_size)
+  local id = format('%d-%d', last, header == NONE and size or 0)
   local packed, value = header == NONE and '' or pack(header), bytes or label or ''
-  if deliver_at and deliver_at <= NOW then deliver_at = nil end
-  for index = 1, #mailboxes do
-    local mailbox = mailboxes[index]
-    local stream = Mailbox.stream(mailbox, priority) or Mailbox.add_stream(mailbox, priority)
-    local after = stream.last
-    Stream.append(stream, id, last, packed, value)
-    mailbox.ready, mailbox.bytes, mailbox.sent = mailbox.ready + count, mailbox.bytes + size, mailbox.sent + count
-    mailbox.lastNumber = last
-    if header.transient then mailbox.transient = mailbox.transient + count end
-    if mailbox.consumers > 0 then Mailbox.want_dispatch(mailbox) end
-    if mailbox.consumers > 0 and index <= MOST_FRESH or stream.fresh or deliver_at then
-      local run = Run.new(stream, id, last, header, lone_size, value)
-      keep_fresh(stream, run, after)
-      if deliver_at or header.expiry then prepare(run, after, deliver_at) end
-    elseif header.expiry then
-      Filing.set_alarm(stream, id, header.expiry)
-    end
-  end
+  local opened = mailboxes.wide and Owed.add(mailboxes, { priority, id, last, packed, value, count, size, deliver_at })
+  add_copies(opened or mailboxes, header, priority, id, last, packed, value, count, size, deliver_at)
   if not header.kept then Host.count('sent', count * #mailboxes) end
   return header.bundle
 end

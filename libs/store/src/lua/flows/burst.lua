@@ -8,10 +8,12 @@
 --   6 duplicates   { key, message id, longer ms } or false for each message; false where none has a key
 -- Across partitions, a publish's own burst says how many mailboxes and routes it reaches `elsewhere`, and the others
 -- are each a `copy`. One that has been prepared is `promised`, and is refused no more.
+-- One that is `wide` leaves its mailboxes unopened where it can; see `records/owed.lua`.
 local Key = require('base.keys')
 local Append = require('flows.append')
 local LastValue = require('flows.last-value')
 local Limits = require('flows.limits')
+local Overflow = require('flows.overflow')
 local Plain = require('flows.plain')
 local Queues = require('flows.queues')
 local Recording = require('flows.recording')
@@ -20,6 +22,7 @@ local Duplicates = require('records.duplicates')
 local Group = require('records.group')
 local Host = require('records.host')
 local Mailbox = require('records.mailbox')
+local Owed = require('records.owed')
 local Records = require('records.records')
 local Rules = require('records.rules')
 local Settings = require('records.settings')
@@ -118,19 +121,21 @@ local function list_in(targets, list, mailbox)
   table.insert(targets[list], mailbox)
 end
 
--- Returns the refusal, if there is one. `reserved` has what the transaction's earlier bursts need of each mailbox.
+-- Returns the refusal, if there is one. `reserved` has the `counts` and `bytes` that the transaction's earlier bursts
+-- need, by address.
 local function add_target(targets, mailbox, burst, reserved)
   local options, count, bytes = burst[2] or NONE, targets.count, targets.bytes
   local keyed = Settings.of(mailbox).lastValueKey
+  if keyed then mailbox = Mailbox.edit(mailbox.address) end
   if options.replaces and not (keyed or options.promised) then return refusal('not-last-value', mailbox.address) end
   if keyed and (reserved or Limits.check(mailbox, count, bytes, options.limits)) then
     local fewer, fewer_bytes = LastValue.room_made(mailbox, { unpack(burst, FIRST_RUN) })
     count, bytes = count - fewer, bytes - fewer_bytes
   end
   if reserved then
-    local before = reserved[mailbox] or NONE
-    count, bytes = count + (before.count or 0), bytes + (before.bytes or 0)
-    reserved[mailbox] = { count = count, bytes = bytes }
+    local address, counts, sizes = mailbox.address, reserved.counts, reserved.bytes
+    count, bytes = count + (counts[address] or 0), bytes + (sizes[address] or 0)
+    counts[address], sizes[address] = count, bytes
   end
   local refused, discards = Limits.check(mailbox, count, bytes, options.limits)
   -- A subscription that would not outlive its consumers must not hold up the publisher.
@@ -143,13 +148,14 @@ local function add_target(targets, mailbox, burst, reserved)
     return nil
   end
   if not overflows then return refused end
-  list_in(targets, 'overflowed', mailbox)
+  list_in(targets, 'overflowed', Mailbox.edit(mailbox.address))
 end
 
 -- Returns the mailboxes that will take the burst, with its `count`, `bytes` and the `memory` that it needs.
 -- Or else it returns nil and the outcome: a refusal, or that of an earlier message with one of its duplicate keys.
 function Burst.check(burst, reserved)
-  local addresses, options, targets, seen = burst[1], burst[2] or NONE, { count = 0, bytes = 0, memory = 0 }, reserved
+  local addresses, options, seen = burst[1], burst[2] or NONE, reserved and reserved.keys
+  local targets = { count = 0, bytes = 0, memory = 0, wide = options.wide }
   for at = FIRST_RUN, #burst do
     local ends, duplicates = burst[at][2], burst[at][6]
     local length = ends[#ends]
@@ -169,7 +175,8 @@ function Burst.check(burst, reserved)
 
   if #addresses > 1 then Records.load(addresses) end
   for index = 1, #addresses do
-    local mailbox, too_many = Queues.use(addresses[index])
+    local mailbox, too_many = options.wide and Owed.summary(addresses[index]), nil
+    if not mailbox then mailbox, too_many = Queues.use(addresses[index]) end
     refused = mailbox and add_target(targets, mailbox, burst, reserved)
       or not mailbox and not options.published and (too_many or refusal('missing', addresses[index]))
     if refused then return nil, refused end
@@ -206,7 +213,7 @@ end
 
 -- Appends a run to the mailboxes that have a `lastValueKey`, and returns the others.
 local function append_keyed(targets, run, options)
-  local others = {}
+  local others = { wide = targets.wide }
   for _, mailbox in ipairs(targets) do
     if Settings.of(mailbox).lastValueKey then
       LastValue.append(mailbox, run, Burst.traits(options, run[5]) or {}, options.deliverAt, options.limits)
@@ -230,8 +237,12 @@ local function write(burst, targets)
   end
   if options.retain then Retaining.store(burst, targets) end
   for _, mailbox in ipairs(targets.discarding or NONE) do
-    mailbox.trimTo = options.limits or NONE
-    Mailbox.want_dispatch(mailbox)
+    if mailbox.streams then
+      mailbox.trimTo = options.limits or NONE
+      Mailbox.want_dispatch(mailbox)
+    else
+      Owed.trim_with(mailbox.address, Overflow.subject(mailbox.address, options.limits or NONE))
+    end
   end
   for _, mailbox in ipairs(targets.overflowed or NONE) do
     Mailbox.count(mailbox, 'discarded', targets.count)

@@ -30,7 +30,8 @@ end
 function Commit.check(bursts, settlements, also_freed)
   local freed, consumers = Commit.freed_by(settlements)
   if not freed then return nil, refusal('stale') end
-  local targets, outcomes, reserved, copies, bytes, memory = {}, {}, {}, 0, 0, 0
+  local targets, outcomes, copies, bytes, memory = {}, {}, 0, 0, 0
+  local reserved = { counts = {}, bytes = {}, keys = {} }
   for index, burst in ipairs(bursts) do
     local found, outcome = Burst.check(burst, reserved)
     if outcome and outcome.refused then return nil, outcome end

@@ -62,4 +62,9 @@ function Overflow.trim(mailbox, own)
   return true
 end
 
+-- The subject of the chore `trim`.
+function Overflow.subject(address, own)
+  return format('%s %s %s', own.maxDepth and digits(own.maxDepth) or '', own.overflow or '', address)
+end
+
 return Overflow

@@ -8,6 +8,7 @@ local Chores = require('records.chores')
 local History = require('records.history')
 local Host = require('records.host')
 local Mailbox = require('records.mailbox')
+local Records = require('records.records')
 local Settings = require('records.settings')
 
 local Rounds = {}
@@ -28,6 +29,8 @@ function Visits.reviewing(mailbox)
   local before = mailbox.overrides
   Settings.of(mailbox)
   if mailbox.overrides ~= before then Mailbox.want_second_look(Mailbox.touch(mailbox)) end
+  -- A wide publish would have to open each mailbox whose record has an older version of the rules.
+  Records.put(mailbox.address, Mailbox.packed(mailbox))
   if mailbox.bytes >= Warmth.STEP then Warmth.weigh(mailbox) end
 end
 

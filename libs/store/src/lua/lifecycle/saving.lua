@@ -10,12 +10,13 @@ local Host = require('records.host')
 local Mailbox = require('records.mailbox')
 local Node = require('records.node')
 local Outbox = require('records.outbox')
+local Owed = require('records.owed')
 local Producer = require('records.producer')
 local Records = require('records.records')
 
 local Saving = {}
 
-local CONTENTS = { Group, Bundle, Due, Mailbox, Outbox }
+local CONTENTS = { Group, Bundle, Due, Mailbox, Owed, Outbox }
 local THE_REST = { Producer, Duplicates, Node, Host, Records }
 
 local function save_contents(mailbox)

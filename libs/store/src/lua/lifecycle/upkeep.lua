@@ -49,10 +49,7 @@ local function serve(mailbox)
   if not Dispatch.run(mailbox) then Chores.add('dispatch', mailbox.address, place) end
   if trim_to then
     if started then budget.units = max(budget.units, MAILBOX_UNITS / 2) end
-    if not Overflow.trim(mailbox, trim_to) then
-      Chores.add('trim', format('%s %s %s', trim_to.maxDepth and digits(trim_to.maxDepth) or '', trim_to.overflow or '',
-        mailbox.address))
-    end
+    if not Overflow.trim(mailbox, trim_to) then Chores.add('trim', Overflow.subject(mailbox.address, trim_to)) end
     mailbox.trimTo = nil
   end
   budget.units, mailbox.dispatching = budget.units + spared, false
@@ -81,7 +78,7 @@ local function dispatch_wanted()
   if put_off[1] then Chores.add_all('dispatch', put_off, NOW - 1) end
 end
 
--- A mailbox that is between two partitions is `hidden`, and is left out.
+-- A mailbox that is between two partitions, or has been closed, is `hidden`, and is left out.
 local function review(mailbox)
   if Replay.stream(mailbox) and not mailbox.deleted then Filling.review(mailbox) end
   if mailbox.holders == 0 and mailbox.bytes == 0 then Idle.notice_change(mailbox) end

@@ -28,6 +28,11 @@ local Run = {}
 local headers
 per_call(function() headers = { [''] = NONE } end)
 
+function Run.header(packed)
+  headers[packed] = headers[packed] or unpacked(packed)
+  return headers[packed]
+end
+
 function Run.record_name(run)
   return format('run:%s:%d', run.mailbox.serial, run.last)
 end
@@ -65,8 +70,7 @@ function Run.with_id(stream, id, row)
   if size == 0 then row = row or Stream.entry(stream, id) end
   if size == 0 and not row then return nil end
   local packed = row and row[2][1] or ''
-  headers[packed] = headers[packed] or unpacked(packed)
-  run = Run.new(stream, id, last, headers[packed], size, row and row[2][2])
+  run = Run.new(stream, id, last, headers[packed] or Run.header(packed), size, row and row[2][2])
   if stream.recorded > 0 then read_record(run) end
   return run
 end

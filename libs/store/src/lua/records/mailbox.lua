@@ -10,9 +10,9 @@ local Mailbox = {}
 local LAYOUT, STREAM_LAYOUT = '<ddddddddddi4i4ddi4i4BBBssI4c0', '<BBddI4I4'
 
 -- `edited` lists the mailboxes that this call has changed, and `to_dispatch` those that may have something to dispatch.
-local loaded, all_details, edited, to_dispatch
+local loaded, all_details, edited, to_dispatch, catch_up
 per_call(function()
-  loaded, all_details, edited, to_dispatch = {}, {}, {}, {}
+  loaded, all_details, edited, to_dispatch, catch_up = {}, {}, {}, {}, nil
   Mailbox.edited, Mailbox.to_dispatch = edited, to_dispatch
 end)
 
@@ -66,8 +66,32 @@ function Mailbox.find(address)
     local packed = Records.get(address)
     mailbox = packed and decode(address, packed)
     loaded[address] = mailbox
+    if mailbox and catch_up and Host.state.owed then catch_up(mailbox) end
   end
   return mailbox or nil
+end
+
+-- Names what gives a mailbox the copies that it is owed, as it is opened; see `records/owed.lua`.
+function Mailbox.catch_up_with(act)
+  catch_up = act
+end
+
+-- The mailbox, if this call has opened it already.
+function Mailbox.opened(address)
+  return loaded[address]
+end
+
+-- As much of a mailbox as its limits are checked by, which costs far less than opening it. It has no `streams`.
+-- Nil where there is no such mailbox, or its settings must be worked out anew.
+function Mailbox.summary(address)
+  local packed = Records.get(address)
+  if not packed then return nil end
+  local ready, in_flight, scheduled, bytes, _, _, _, _, _, _, _, _, _, _, rules_version, _, _, _, _, serial, _,
+    overrides = struct.unpack(LAYOUT, packed)
+  return rules_version == Host.state.rulesVersion and {
+    address = address, serial = serial, ready = ready, inFlight = in_flight, scheduled = scheduled, bytes = bytes,
+    rulesVersion = rules_version, overrides = overrides,
+  } or nil
 end
 
 -- Has the record saved when the call ends.
@@ -181,13 +205,24 @@ function Mailbox.want_second_look(mailbox)
   Mailbox.want_dispatch(mailbox)
 end
 
+local function save(mailbox)
+  Records.put(mailbox.address, encode(mailbox))
+  if mailbox.detailsChanged then Records.put('details:' .. mailbox.serial, pack(all_details[mailbox.serial])) end
+end
+
+-- Saves a mailbox that has no messages and no consumers, and returns its table as a summary.
+function Mailbox.close(mailbox)
+  save(mailbox)
+  loaded[mailbox.address], mailbox.streams, mailbox.hidden = nil, nil, true
+  return mailbox
+end
+
+-- A mailbox that is opened after this could not be saved, so it stays owed its copies.
 function Mailbox.save()
+  catch_up = nil
   for index = 1, #edited do
     local mailbox = edited[index]
-    if mailbox.address then
-      Records.put(mailbox.address, encode(mailbox))
-      if mailbox.detailsChanged then Records.put('details:' .. mailbox.serial, pack(all_details[mailbox.serial])) end
-    end
+    if mailbox.address and mailbox.streams then save(mailbox) end
   end
 end
 

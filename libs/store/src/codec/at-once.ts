@@ -1,0 +1,5 @@
+/** How much of a publish or commit one call does in full. Only tests change these, to reach the other ways cheaply. */
+export const AT_ONCE = {
+  /** With more copies of runs than this, the mailboxes are owed them; see `lua/records/owed.lua`. */
+  copies: 1000,
+};

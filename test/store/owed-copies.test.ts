@@ -1,0 +1,94 @@
+import { topic } from '#model';
+import { eventually, range } from '../support/fixture.js';
+import { numbered } from './numbered.js';
+import { inSmallSteps, recordsNamed } from './stepping.js';
+import { outcomeOf, withTwoEngines, work } from './two-engines.js';
+
+const news = topic('news');
+const NAMES = ['first', 'second', 'third'];
+const mailboxOf = (name) => ({ kind: 'subscription', name });
+
+withTwoEngines('a publish with more copies than one call files', (on) => {
+  const stopAfter = inSmallSteps(on, { copies: 2 });
+  const subscribe = (name, settings = {}) =>
+    on.a.administration.declareSubscription({ name, topic: 'news', shared: true, settings });
+  const consume = (name) => on.b.consume({ destination: news, subscription: { name, shared: true, durable: true } });
+  const contents = () => Promise.all(NAMES.map((name) => on.b.contents(mailboxOf(name))));
+  const commit = (sends) => outcomeOf(on.a.engine.broker.leases(on.a.connection.access).commit(sends));
+
+  async function putChoresOff() {
+    for (const key of await on.redis.call('KEYS', '*}:chores')) {
+      const chores = (await on.redis.call('ZRANGE', key, 0, -1)).filter((chore) => chore.startsWith('dispatch '));
+      for (const chore of chores) await on.redis.call('ZADD', key, 2 ** 50, chore);
+    }
+  }
+
+  /** No chore files its copies, so each mailbox gets them only as something opens it. */
+  async function leaveOwed(operation, act) {
+    const stopped = stopAfter(on.a, operation, putChoresOff);
+    const done = act();
+    (await stopped)();
+    return done;
+  }
+  const publishOwed = (number, shape) => leaveOwed('send', () => on.a.burst([number], shape, news));
+
+  beforeEach(async () => {
+    for (const name of NAMES) await subscribe(name);
+  });
+
+  it('is in every subscription for whoever looks first, and ahead of what comes later', async () => {
+    await publishOwed(1, { size: 9000 });
+    await publishOwed(2, { delayMs: 60_000, ttlMs: 120_000 });
+    expect(await recordsNamed(on, 'owed:')).toHaveLength(3);
+
+    const report = await on.b.administration.describe(mailboxOf('first'));
+    expect(report).toMatchObject({ ready: 1, scheduled: 1, counts: { sent: 2 } });
+    expect(await recordsNamed(on, 'owed:')).toHaveLength(2);
+    await on.b.administration.delete(mailboxOf('third'));
+    await on.b.burst([3], {}, news);
+    await subscribe('third');
+    expect(await contents()).toEqual([[1, 2, 3], [1, 2, 3], []]);
+  });
+
+  it('reaches no subscription where one is full of what it is owed', async () => {
+    await subscribe('second', { maxDepth: 2 });
+    const outcomes = [await publishOwed(1), await publishOwed(2), await publishOwed(3)];
+    expect(outcomes.flat()).toEqual(['stored', 'stored', 'MAILBOX_FULL']);
+    expect(await recordsNamed(on, 'owed:')).toHaveLength(3);
+    expect(await contents()).toEqual(NAMES.map(() => [1, 2]));
+  });
+
+  it('is delivered and trimmed unasked, while its own node stands still', async () => {
+    await subscribe('third', { maxDepth: 1, overflow: 'discard-oldest' });
+    const consumers = [await consume('first'), await consume('second')];
+    const stopped = stopAfter(on.a, 'commit');
+    const committed = commit(range(3).map((number) => numbered(news, number, { groupId: `${number}` })));
+    const resume = await stopped;
+    await eventually(() => expect(consumers.map(({ deliveries }) => deliveries.length)).toEqual([3, 3]));
+    await eventually(async () => expect(await on.b.contents(mailboxOf('third'))).toEqual([2]));
+    resume();
+    expect(await committed).toBe('stored');
+  });
+
+  it('waits for the copies of the one before, so that they cannot pile up', async () => {
+    // Filing so many takes a call for each subscription.
+    const delayed = range(300).map((number) => numbered(news, number, { groupId: `${number}`, delayMs: 60_000 }));
+    const stopped = stopAfter(on.a, 'commit');
+    const first = commit(delayed);
+    const resume = await stopped;
+    let streams;
+    const next = stopAfter(on.a, 'send', async () => (streams = await on.redis.call('KEYS', '*}:runs:*')));
+    const second = on.a.burst([300], {}, news);
+    resume();
+    (await next)();
+    expect([await first, await second, streams.length]).toEqual(['stored', ['stored'], 3]);
+  });
+
+  it('may be a commit to a queue that it makes', async () => {
+    const sends = range(4).map((number) => numbered(work, number, { groupId: `${number}` }));
+    expect(await leaveOwed('commit', () => commit(sends))).toBe('stored');
+    expect(await recordsNamed(on, 'owed:')).toEqual(['owed:queue:work']);
+    await on.b.burst([4]);
+    expect(await (await on.b.consume()).received()).toEqual(range(5));
+  });
+});
