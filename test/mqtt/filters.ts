@@ -68,7 +68,6 @@ export function filters(on: Fixture): void {
     expect((await client.next('suback')).granted).toEqual([0x8f, 1, 0x8f, 0x8f, 0x8f, 0x8f, 1]);
     expect([await client.unsubscribe('ok'), await client.unsubscribe('ok')]).toEqual([0, 0x11]);
     expect(await client.publish('ok', '')).toMatchObject({ reasonCode: 0x10 });
-    expect(await (await mqttOn(on.a, { version: 4 })).subscribe('a+')).toBe(0x80);
   });
 
   it('with QoS 1 are at most 1,000', async () => {

@@ -7,6 +7,7 @@ import { randomSessions } from './random-sessions.js';
 import { dropClientsAfterEach, WITH_MQTT } from './raw-client.js';
 import { sessions } from './sessions.js';
 import { sharing } from './sharing.js';
+import { version3 } from './version-3.js';
 import { wills } from './wills.js';
 
 dropClientsAfterEach();
@@ -20,6 +21,7 @@ const PARTS = {
   'shared subscriptions': sharing,
   'other protocols': crossing,
   'bad packets': badPackets,
+  'version 3.1.1': version3,
   'random sessions': randomSessions,
 };
 

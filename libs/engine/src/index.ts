@@ -29,7 +29,7 @@ export type { Transaction } from './session/transaction.js';
 export type * from './contracts/types.js';
 export type { VirtualHost } from './host/virtual-host.js';
 export { CONTROL_PROPERTIES } from './producing/control-properties.js';
-export { checkPathFilter, hasPathWildcard, PathTable } from './catalog/path-filters.js';
+export { checkPathFilter, hasPathWildcard, isPathFilter, PathTable } from './catalog/path-filters.js';
 export { permitFilter } from './security/reading.js';
 export type { Session } from './session/session.js';
 export type { SessionNotes } from './session/session-notes.js';

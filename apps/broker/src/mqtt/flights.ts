@@ -12,6 +12,8 @@ export const SENDING = 'sending:';
 const IDENTIFIERS = 65_521;
 const MOST_COPIED_BYTES = 8 * 1024 * 1024;
 
+const idFrom = (number: number): number => (number % IDENTIFIERS) + 1;
+
 /** A message for the client. */
 export interface Parcel {
   message: Outgoing;
@@ -19,12 +21,14 @@ export interface Parcel {
   readonly expiresAt: number;
   /** Absent for one that an earlier connection began to send, which has its `restored` instead. */
   readonly source?: { readonly feed: Feed; readonly delivery: Delivery };
-  readonly restored?: { readonly id: number; readonly order: number };
+  readonly restored?: { readonly id: number } & Omit<SendingNote, 'copy'>;
 }
 
 /** It has no `copy` once the client has said that it has the message. */
 interface SendingNote {
   readonly order: number;
+  /** The message's key in the session's own mailbox, if it came from there. */
+  readonly key?: number | undefined;
   readonly copy?: Pick<Parcel, 'terms' | 'expiresAt'> & { readonly envelope: string };
 }
 
@@ -61,15 +65,23 @@ export class Flights {
     );
     return found
       .sort((a, b) => a.order - b.order)
-      .flatMap(({ id, order, copy }) => {
+      .flatMap(({ id, order, key, copy }) => {
         this.order = order;
         if (copy) this.restoring.add(id);
         if (copy)
-          return { ...copy, message: new Outgoing(Buffer.from(copy.envelope, 'base64')), restored: { id, order } };
+          return { ...copy, message: new Outgoing(Buffer.from(copy.envelope, 'base64')), restored: { id, order, key } };
         this.byId.set(id, { qos: 2, order, source: undefined, copiedBytes: 0, state: 'released' });
         this.link.send({ cmd: 'pubrel', messageId: id, reasonCode: REASON.success });
         return [];
       });
+  }
+
+  /** Whether an earlier connection may have sent a QoS 1 message before a restored one. */
+  wentBefore({ source, terms }: Parcel, { restored }: Parcel): boolean {
+    if (!source || source.feed.isShared || terms.qos !== 1) return false;
+    const { deliveryCount, ref } = source.delivery;
+    // One that would take a restored message's identifier cannot have been sent.
+    return deliveryCount > 1 && ref.key < (restored?.key ?? 0) && !this.restoring.has(idFrom(ref.key));
   }
 
   /**
@@ -79,8 +91,8 @@ export class Flights {
   idFor({ source, restored }: Parcel): number | undefined {
     if (this.byId.size >= this.window || this.copiedBytes > MOST_COPIED_BYTES) return undefined;
     if (!source) return restored?.id;
-    if (!this.session.notes) while (this.byId.has((this.order % IDENTIFIERS) + 1)) this.order++;
-    const id = ((this.session.notes ? source.delivery.ref.key : this.order) % IDENTIFIERS) + 1;
+    if (!this.session.notes) while (this.byId.has(idFrom(this.order))) this.order++;
+    const id = idFrom(this.session.notes ? source.delivery.ref.key : this.order);
     return this.byId.has(id) ? undefined : id;
   }
 
@@ -143,7 +155,8 @@ export class Flights {
     { feed, delivery }: NonNullable<Parcel['source']>,
   ): Promise<boolean> {
     const copy = { envelope: Buffer.from(message.bytes).toString('base64'), terms, expiresAt };
-    const step = notes.step(SENDING + id, { order, copy } satisfies SendingNote);
+    const key = feed.isShared ? undefined : delivery.ref.key;
+    const step = notes.step(SENDING + id, { order, key, copy } satisfies SendingNote);
     await step.noted;
     try {
       await step.run((sequenced) => {

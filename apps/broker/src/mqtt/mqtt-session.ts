@@ -1,5 +1,6 @@
 import type { IConnectPacket, IDisconnectPacket } from 'mqtt-packet';
-import type { Session } from '#engine';
+import { isPathFilter, type Session } from '#engine';
+import { ignore, quoted } from '#model';
 import type { ClientLink } from './client-link.js';
 import { LARGEST_WINDOW } from './feed.js';
 import { expiryMsOf } from './handshake.js';
@@ -33,8 +34,12 @@ export class MqttSession {
   async start(notes: ReadonlyMap<string, unknown>, accept: () => void): Promise<void> {
     await this.subscriptions.restore(notes);
     accept();
-    this.outflow.restore(notes);
+    const hasRestored = this.outflow.restore(notes);
     for (const feed of this.subscriptions.feeds) feed.flow();
+    if (!hasRestored) return;
+    // The mailbox has the QoS 1 messages that were sent between the restored ones. Without them, only order is lost.
+    await this.subscriptions.drainMailbox().catch(ignore);
+    this.outflow.resend();
   }
 
   handle({ packet, userProperties }: Received): Effect | undefined {
@@ -51,6 +56,7 @@ export class MqttSession {
         this.outflow.flights.onAnswer(packet);
         return undefined;
       case 'subscribe':
+        this.checkGrammar(packet.subscriptions.map(({ topic }) => topic));
         return {
           work: subscriptions.subscribe(packet),
           done: ({ codes, problem }: Granted) => {
@@ -59,6 +65,7 @@ export class MqttSession {
           },
         };
       case 'unsubscribe':
+        this.checkGrammar(packet.unsubscriptions);
         return {
           work: subscriptions.unsubscribe(packet.unsubscriptions),
           done: (granted: number[]) => link.send({ cmd: 'unsuback', messageId, granted }),
@@ -76,6 +83,13 @@ export class MqttSession {
     await new Promise((go) => process.nextTick(go));
     this.outflow.flights.onSessionEnd();
     await this.session.close(this.parting);
+  }
+
+  /** Version 5 refuses such a filter with a reason. Under 3.1.1 it must end the connection. */
+  private checkGrammar(filters: readonly string[]): void {
+    const bad = this.link.version === 4 ? filters.find((filter) => !isPathFilter(filter)) : undefined;
+    if (bad === undefined) return;
+    throw protocolError(`The filter ${quoted(bad)} is empty, or has a "+" or "#" where none may be`);
   }
 
   private notePartingOf({ reasonCode = REASON.success, properties }: IDisconnectPacket): undefined {

@@ -32,9 +32,20 @@ export class Outflow implements FeedOwner {
     this.flights = new Flights(session, link, window, () => this.pump());
   }
 
-  /** Goes on with what an earlier connection left unfinished. */
-  restore(notes: ReadonlyMap<string, unknown>): void {
-    for (const parcel of this.flights.restore(notes)) this.enqueue(parcel);
+  /** Takes up what an earlier connection left unfinished. If that includes messages, all wait for `resend`. */
+  restore(notes: ReadonlyMap<string, unknown>): boolean {
+    for (const parcel of this.flights.restore(notes)) this.keepWaiting(parcel);
+    return this.waiting.length > 0;
+  }
+
+  /** Sends what waits, with the messages that an earlier connection sent in the order in which it did. */
+  resend(): void {
+    const { waiting, flights } = this;
+    const repeats = waiting
+      .remove(({ restored }) => restored !== undefined)
+      .flatMap((parcel) => [...waiting.remove((other) => flights.wentBefore(other, parcel)), parcel]);
+    for (const parcel of [...repeats, ...waiting.remove()]) waiting.push(parcel);
+    this.pump();
   }
 
   add(feed: Feed, delivery: Delivery, message: Outgoing, terms: Terms): void {
@@ -63,6 +74,10 @@ export class Outflow implements FeedOwner {
     if (this.stopped || (this.waiting.length === 0 && this.begin(parcel))) return;
     // The copy pins no larger buffer.
     parcel.message = new Outgoing(Buffer.from(parcel.message.bytes));
+    this.keepWaiting(parcel);
+  }
+
+  private keepWaiting(parcel: Parcel): void {
     this.waiting.push(parcel);
     this.waitingBytes += weightOf(parcel);
     this.regulate();

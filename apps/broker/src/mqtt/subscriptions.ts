@@ -56,6 +56,11 @@ export class Subscriptions {
     ]);
   }
 
+  /** Resolves once the mailbox has given all that is ready, as far as the client's window goes. */
+  async drainMailbox(): Promise<void> {
+    await this.mailbox?.consumer.drain();
+  }
+
   async subscribe({ subscriptions, properties }: ISubscribePacket): Promise<Granted> {
     if (subscriptions.some(({ topic, nl }) => nl && isShared(topic))) {
       throw protocolError('A shared subscription cannot have the option No Local');

@@ -13,12 +13,17 @@ export const hasPathWildcard = (text: string): boolean => WILDCARD.test(text);
 /** Whether it means the same in Penstock's own syntax, which is one topic. */
 export const isOneTopic = (filter: string): boolean => !hasPathWildcard(filter) && !hasWildcard(filter);
 
-export function checkPathFilter(filter: string): void {
-  checkName('topic filter', filter, 'INVALID_DESTINATION');
+/** Whether MQTT's grammar allows it. */
+export function isPathFilter(filter: string): boolean {
   const levels = filter.split('/');
   const fits = (level: string, at: number): boolean =>
     !hasPathWildcard(level) || level === '+' || (level === '#' && at === levels.length - 1);
-  if (levels.every(fits)) return;
+  return filter !== '' && levels.every(fits);
+}
+
+export function checkPathFilter(filter: string): void {
+  checkName('topic filter', filter, 'INVALID_DESTINATION');
+  if (isPathFilter(filter)) return;
   throw new PenstockError(
     'INVALID_DESTINATION',
     `In ${quoted(filter)}, "+" must be a whole level, and "#" the whole of the last`,
