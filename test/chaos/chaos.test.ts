@@ -89,7 +89,6 @@ it.each(runs)(
     expect(excused ? NO_VIOLATIONS : evidenceFor(run, violations)).toEqual(NO_VIOLATIONS);
     expect(excused ? [] : Object.entries(run.replayViolations).filter(([, ids]) => ids.length > 0)).toEqual([]);
     expect(run.crashes).toEqual([]);
-    expect(run.segments).toBeGreaterThan(0);
     if (!run.mqtt) return;
     expect(run.mqtt).toMatchObject({ repeated: [], lostSessions: 0 });
     expect(run.mqtt.confirmed).toBeGreaterThan(0);

@@ -6,7 +6,7 @@ import { offload } from '../support/cold.js';
 import { stretched } from '../support/stretch.js';
 
 const PAUSE_MS = stretched(500);
-const LIMITS = { head: 20_000, pageBytes: 30_000, segmentBytes: 100_000 };
+const LIMITS = { head: 5000, pageBytes: 30_000, segmentBytes: 100_000 };
 
 /**
  * The workload's backlogs are too small for a scheduler to offload. This does so all the same, with a scheduler's own

@@ -162,6 +162,8 @@ export async function runChaos(plan: Plan): Promise<Run> {
     await replayers.start();
     const faults = await injectAll(deployment, pace, record, plan);
     await plan.sabotage?.(deployment);
+    // A short run may have had no backlog just as the chiller looked.
+    await until(() => (chiller.segments > 0 ? '' : (pace.surge(), 'nothing goes to the cold store')));
     pace.end();
     let produced = false;
     void Promise.all([workload.produced(), visitors.produced()]).then(() => (produced = true));

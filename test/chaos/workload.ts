@@ -12,6 +12,8 @@ const STEADY = { perSurge: 120, perBeat: 4, wave: 40 };
 /** How many waves of sends a producer has in flight. */
 const WAVES = 2;
 const BULK_WAVE = 2000;
+/** Less than a surge, which therefore leaves a backlog. */
+const PREFETCH = 20;
 const GROUPS = 24;
 const COLOURS = 4;
 const PAUSE_MS = stretched(200);
@@ -114,10 +116,10 @@ export class Workload {
   private async listen(reader: Reader): Promise<void> {
     const { from } = reader;
     const session = await this.openSession('individual');
-    const options = { selector: selectorOf(reader), prefetch: from === BULK ? BULK_WAVE : undefined };
+    const options = { selector: selectorOf(reader), prefetch: from === BULK ? BULK_WAVE : PREFETCH };
     const consumer = await eventually(() =>
       from === AUDIT.name
-        ? session.createSharedDurableConsumer<string>(AUDIT, from)
+        ? session.createSharedDurableConsumer<string>(AUDIT, from, options)
         : session.createConsumer<string>(queue(from), options),
     );
     consumer.onMessage((message) => {
