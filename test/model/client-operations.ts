@@ -118,6 +118,7 @@ export const CLIENT_OPERATIONS = {
       for (const { request } of sends) transaction.send(request);
       if (messages.length > 0) transaction.settle(real, deliveriesOf(messages), { kind, reason: 'test' });
 
+      run.gradual ||= run.setUp.atOnce !== undefined && kind !== 'acknowledge';
       let committed = false;
       if (end === 'rollback') await transaction.rollback();
       else {

@@ -109,7 +109,7 @@ const COLD = {
   storeFull: [false],
 };
 /** Every publish and commit takes the ways of a large one. */
-const PIECEMEAL = { atOnce: [{ copies: 0 }] };
+const PIECEMEAL = { atOnce: [{ copies: 0, ranges: 0, instalment: 1 }] };
 const SELECTORS = { selector: [undefined, 'red', 'blue'] };
 const TOPICS = {
   to: ['today', 'today', 'archive', 'work'],
@@ -168,6 +168,7 @@ export const THEMES = {
   'cold backlogs': { ...PLAIN, ...SELECTORS, ...COLD, to: ['work', 'work', 'today'], count: [1, 2, 6, 25], runs: 1 },
   'commits of many bursts': { ...PLAIN, ...COMMITTING, ...ADDING_UP, runs: 2, seed: 1 },
   'wide publishes': { ...PLAIN, ...TOPICS, ...PIECEMEAL, count: [1, 2, 6], favoured: { transact: 3 }, runs: 2 },
+  instalments: { ...PLAIN, ...GROUPS, ...PIECEMEAL, credit: [30, 5], favoured: { transact: 6, grant: 2 }, runs: 2 },
 };
 
 if (process.env.MODEL_COLD) for (const theme of Object.values(THEMES)) Object.assign(theme, COLD);

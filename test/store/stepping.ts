@@ -17,7 +17,7 @@ export function inSmallSteps(on, atOnce) {
     const call = async (request, ...rest) => {
       const answer = await exchange(request, ...rest);
       const isApplied = stop?.peer === peer && answer.result.status === 'ok';
-      const reached = isApplied && request.operations.some(([name]) => name === stop.operation) ? stop : undefined;
+      const reached = isApplied && request.operations.some(([name]) => name.match(stop.operation)) ? stop : undefined;
       if (reached) stop = undefined;
       await reached?.atOnce?.();
       return { answer, reached };
@@ -41,7 +41,7 @@ export function inSmallSteps(on, atOnce) {
   afterAll(() => void Object.assign(AT_ONCE, usual));
 
   /**
-   * Keeps from a node the answer to its next call with such an operation. `atOnce` runs before either node calls again.
+   * Keeps from a node the answer to its next call with a matching operation. `atOnce` runs before either node calls again.
    * Resolves with what lets the node go on.
    */
   return function stopAfter(peer, operation, atOnce) {

@@ -2,4 +2,8 @@
 export const AT_ONCE = {
   /** With more copies of runs than this, the mailboxes are owed them; see `lua/records/owed.lua`. */
   copies: 1000,
+  /** A commit that settles more ranges than this does so in instalments; see `lua/flows/instalments.lua`. */
+  ranges: 512,
+  /** The ranges of one instalment. */
+  instalment: 128,
 };

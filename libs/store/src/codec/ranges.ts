@@ -36,6 +36,10 @@ export function weightOfRanges(ranges: PackedRanges): number {
   return ranges.length / RANGE_VALUES;
 }
 
+export function sliceRanges(ranges: PackedRanges, start: number, end: number): PackedRanges {
+  return ranges.slice(start * RANGE_VALUES, end * RANGE_VALUES);
+}
+
 export function staleAmong<Delivery>(deliveries: readonly Delivery[], stale: Stale): Delivery[] {
   return stale ? stale.map((position) => deliveries[position] as Delivery) : [...deliveries];
 }

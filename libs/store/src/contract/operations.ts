@@ -54,6 +54,8 @@ export interface PackedSeed {
 /** Five values for each range: run, priority, from, to and token; see `lua/flows/settle.lua`. */
 export type PackedRanges = (string | number | false)[];
 export type PackedSettlement = [address: string, consumer: string, ranges: PackedRanges, outcome?: ReturnOutcome];
+/** See `lua/flows/instalments.lua`. */
+export type PackedInstalments = readonly [id: string, count: number];
 export type PackedKept = [address: string, consumer: string, successor: string, ranges: PackedRanges];
 
 /** The positions of the deliveries that were no longer held, or false where their consumer is gone. */
@@ -68,6 +70,7 @@ export type Attached = true | 'replays' | Unseeded;
 export interface PackedPart {
   readonly bursts: readonly PackedBurst[];
   readonly settlements: readonly PackedSettlement[];
+  readonly instalments: PackedInstalments | undefined;
   readonly outcomes: [identity: PackedIdentity, last: number, outcome: unknown][];
   readonly freed: number | undefined;
 }
@@ -126,7 +129,10 @@ export interface Operations extends SessionOperations, PartitionOperations {
     identity: PackedIdentity | false,
     bursts: PackedBurst[],
     settlements: readonly PackedSettlement[],
+    instalments?: PackedInstalments,
   ): RawOutcome[] | { readonly repeated: unknown };
+  pin(instalments: string, index: number, settlements: readonly PackedSettlement[]): boolean;
+  unpin(instalments: string): true;
   settle(address: string, consumer: string, ranges: PackedRanges, outcome?: ReturnOutcome): Stale;
   flow(address: string, consumer: string, limit: number, byteLimit: number, taken: number): boolean;
   mark(mark: number): true;

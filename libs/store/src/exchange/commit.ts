@@ -5,6 +5,7 @@ import { originalOutcome, packIdentity, sendOutcome, SendsLoad } from '../codec/
 import type { PackedBurst, PackedSettlement, RawOutcome } from '../contract/operations.js';
 import type { ProducerIdentity, SendOutcome, StoreSend } from '../contract/sends.js';
 import type { Exchange } from './exchange.js';
+import { pinAhead } from './instalments.js';
 
 /** Commits a transaction that lies in one partition. With an identity, the sends' outcomes are not returned. */
 export async function submitCommit(
@@ -18,10 +19,17 @@ export async function submitCommit(
   for (const send of sends) traits.add(send);
   for (const [, , ranges] of settlements) traits.weight += weightOfRanges(ranges);
   let bursts: PackedBurst[] = [];
-  const raw = await exchange.submitLate(
-    (contents) => ['commit', packIdentity(identity), (bursts = packBursts(sends, contents, true)), settlements],
+  const instalments = pinAhead(exchange, settlements);
+  const committed = exchange.submitLate(
+    (contents) => {
+      bursts = packBursts(sends, contents, true);
+      return ['commit', packIdentity(identity), bursts, instalments ? [] : settlements, instalments?.packed];
+    },
     traits,
     stays,
   );
+  const unpinned = instalments?.unpin();
+  const raw = await committed;
+  if (unpinned) await unpinned;
   return spreadOutcomes(bursts, originalOutcome<RawOutcome[]>(raw).map(sendOutcome));
 }

@@ -5,6 +5,7 @@ import { packIdentity, SendsLoad } from '../codec/sends.js';
 import type { PackedBurst, PackedIdentity, PackedPart, PackedSettlement } from '../contract/operations.js';
 import { HOME } from '../contract/partitions.js';
 import type { SendOutcome, StoreSend } from '../contract/sends.js';
+import type { Instalments } from '../exchange/instalments.js';
 import type { Placed } from './placing.js';
 import type { Work } from './work.js';
 
@@ -14,6 +15,8 @@ export class Part {
   readonly settlements: PackedSettlement[] = [];
   /** The bytes that the other parts free on the same server, once that matters. */
   freed: number | undefined;
+  /** Set where its settlements have been pinned ahead. */
+  instalments: Instalments | undefined;
   private readonly sends: StoreSend[] = [];
   /** The work of each send, and its index there. */
   private readonly origins: [Work, number][] = [];
@@ -46,7 +49,8 @@ export class Part {
 
   pack(contents: CallContents): PackedPart {
     this.bursts = packBursts(this.sends, contents, true);
-    return { bursts: this.bursts, settlements: this.settlements, outcomes: this.outcomes(), freed: this.freed };
+    const [settlements, instalments] = this.instalments ? [[], this.instalments.packed] : [this.settlements];
+    return { bursts: this.bursts, settlements, instalments, outcomes: this.outcomes(), freed: this.freed };
   }
 
   /** Tells each work which of its sends were found to be duplicates, given the outcomes by burst. */

@@ -1,6 +1,7 @@
 import { deferred, hasCode, ignore, messageOf, PenstockError } from '#model';
 import type { CallContents } from '../codec/bodies.js';
 import type { OperationCall, PackedPart, PartReply } from '../contract/operations.js';
+import { pinAhead } from '../exchange/instalments.js';
 import { stillUndecided } from './behind-prepared.js';
 import type { Context } from './context.js';
 import type { Part } from './parts.js';
@@ -45,13 +46,18 @@ export class TwoPhase {
 
   /** Rejects with OUTCOME_UNKNOWN only in doubt. */
   async run(proposal: Proposal): Promise<Verdict> {
-    const number = ++this.count;
+    const [{ partitions }, number] = [this.context, ++this.count];
     this.undecided.add(number);
+    for (const [at, part] of proposal.parts) part.instalments = pinAhead(partitions.at(at), part.settlements);
+    let verdict: Verdict;
+    let unpinned: Promise<unknown>[];
     try {
-      return await this.decide(`${this.context.partitions.home.epoch.node} ${number}`, proposal);
+      verdict = await this.decide(`${partitions.home.epoch.node} ${number}`, proposal);
     } finally {
       this.undecided.delete(number);
+      unpinned = [...proposal.parts.values()].flatMap(({ instalments }) => instalments?.unpin() ?? []);
     }
+    return 'applied' in verdict ? { applied: Promise.all([verdict.applied, ...unpinned]) } : verdict;
   }
 
   private async decide(id: string, proposal: Proposal): Promise<Verdict> {

@@ -1,6 +1,7 @@
 -- The operations on the path of every message. `contract/operations.ts` has the arguments and results of all.
 local Commit = require('flows.commit')
 local GroupLine = require('flows.group-line')
+local Instalments = require('flows.instalments')
 local Lone = require('flows.lone')
 local Send = require('flows.send')
 local Settle = require('flows.settle')
@@ -15,9 +16,7 @@ function Operations.send(identity, count, bursts)
   return Send.bursts(identity, count, bursts)
 end
 
-function Operations.commit(identity, bursts, settlements)
-  return Commit.apply(identity, bursts, settlements)
-end
+Operations.commit, Operations.pin, Operations.unpin = Commit.apply, Instalments.pin, Instalments.unpin
 
 function Operations.settle(address, id, ranges, outcome)
   local consumer = Consumer.edit(address, id)

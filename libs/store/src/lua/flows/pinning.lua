@@ -1,5 +1,5 @@
--- The deliveries that prepared work will settle stay in flight under a holder that is no consumer. So nothing that
--- befalls their consumer can return them before the work is decided. A settlement is as in `flows/commit.lua`.
+-- The deliveries that prepared work or an instalment will settle stay in flight under a holder that is no consumer.
+-- So nothing that befalls their consumer can return them before the verdict. A settlement is as in `flows/commit.lua`.
 local Recall = require('flows.recall')
 local Return = require('flows.return')
 local Settle = require('flows.settle')
@@ -7,13 +7,14 @@ local Pieces = require('log.pieces')
 local Run = require('log.run')
 local Consumer = require('records.consumer')
 local Mailbox = require('records.mailbox')
+local Reservations = require('records.reservations')
 
 local Pinning = {}
 
 Pinning.HOLDER = 'prepared'
 
 -- Returns when the first of their leases ends, if they have any.
-function Pinning.pin(consumer, ranges)
+local function pin(consumer, ranges)
   local lease_ends
   Settle.each_held(consumer, ranges, function(run, piece)
     if piece.dueAt then lease_ends = min(lease_ends or piece.dueAt, piece.dueAt) end
@@ -22,6 +23,21 @@ function Pinning.pin(consumer, ranges)
     Run.edit(run)
   end)
   return lease_ends
+end
+
+-- `consumers` has that of each settlement.
+function Pinning.pin(settlements, consumers)
+  for index, settlement in ipairs(settlements) do
+    settlement.serial, settlement.leaseEnds = consumers[index].mailbox.serial, pin(consumers[index], settlement[3])
+  end
+end
+
+-- Adds to `needs` the reservations that keep the mailboxes here and the consumers' records in being, and returns it.
+function Pinning.needs(settlements, needs)
+  for _, settlement in ipairs(settlements) do
+    needs[settlement[1]], needs[Reservations.holder(settlement[2])] = needs[settlement[1]] or { 0, 0 }, { 0, 0 }
+  end
+  return needs
 end
 
 -- Gives the deliveries back to their consumer. Returns that, or a stand-in where it has gone meanwhile.
@@ -35,7 +51,7 @@ local function unpin(mailbox, settlement)
   return consumer or { id = settlement[2], mailbox = mailbox, evicted = true }
 end
 
-function Pinning.settle(settlement)
+local function settle(settlement)
   local mailbox, outcome = Mailbox.edit(settlement[1]), settlement[4]
   if not mailbox or mailbox.serial ~= settlement.serial then return end
   local consumer = unpin(mailbox, settlement)
@@ -44,7 +60,7 @@ function Pinning.settle(settlement)
 end
 
 -- With `attended`, the consumer's node knows that the work is off, and will return the deliveries itself.
-function Pinning.undo(settlement, attended)
+local function undo(settlement, attended)
   local mailbox, ranges = Mailbox.edit(settlement[1]), {}
   if not mailbox or mailbox.serial ~= settlement.serial then return end
   local consumer = unpin(mailbox, settlement)
@@ -55,6 +71,13 @@ function Pinning.undo(settlement, attended)
     Return.piece(run, piece, { seen = true })
   end)
   if not consumer.evicted then Recall.notify(consumer, ranges) end
+end
+
+-- `verdict` is as for `Spanning.finish`.
+function Pinning.finish(settlements, verdict)
+  for _, settlement in ipairs(settlements) do
+    if verdict == 'commit' then settle(settlement) else undo(settlement, verdict == 'abort') end
+  end
 end
 
 return Pinning

@@ -1,5 +1,6 @@
 -- Work that spans partitions happens all or not at all, in two phases. Each partition has a part of it, with
 --   bursts, settlements   as in a commit
+--   instalments           in place of many settlements; see `flows/instalments.lua`
 --   outcomes              { identity, last sequence number, outcome } for the sends and commits that are recorded here
 --   freed                 the bytes that its other parts free on this server, if it has been refused for memory
 -- All but one `prepare` their parts, after which nothing can stop them. The last one `decide`s: it writes its own part
@@ -16,6 +17,7 @@ local Chores = require('records.chores')
 local Connection = require('records.connection')
 local Duplicates = require('records.duplicates')
 local Host = require('records.host')
+local InstalmentPlan = require('records.instalment-plan')
 local Mail = require('records.mail')
 local Mailbox = require('records.mailbox')
 local Node = require('records.node')
@@ -46,7 +48,7 @@ end
 local function check(part)
   local refused, checked = check_identities(part.outcomes), nil
   if not refused and PreparedPublishes.would_be_overtaken(part.bursts) then refused = refusal('contested') end
-  if not refused then checked, refused = Commit.check(part.bursts, part.settlements, part.freed) end
+  if not refused then checked, refused = Commit.check(part.bursts, part.settlements, part.instalments, part.freed) end
   if refused then return nil, { failure = refused } end
   local duplicates = {}
   for index, outcome in pairs(checked.outcomes) do duplicates[#duplicates + 1] = { index - 1, outcome } end
@@ -78,11 +80,7 @@ local function needs_of(part, checked)
     if targets.growth then add(Reservations.RETAINED, 0, targets.growth) end
     for _, mailbox in ipairs(targets) do add(mailbox.address, targets.count, targets.bytes) end
   end
-  for _, settlement in ipairs(part.settlements) do
-    add(settlement[1], 0, 0)
-    add(Reservations.holder(settlement[2]), 0, 0)
-  end
-  return needs
+  return Pinning.needs(part.settlements, needs)
 end
 
 local function list_for(connection, id, is_listed)
@@ -101,10 +99,8 @@ function Spanning.prepare(id, part, decider, connection, generation)
   part.needs, part.decider, part.connection = needs_of(part, checked), decider, connection
   part.version, part.since = Host.state.catalogVersion, NOW
   for _, burst in ipairs(part.bursts) do Burst.keep_bodies(burst) end
-  for index, settlement in ipairs(part.settlements) do
-    local consumer = checked.consumers[index]
-    settlement.serial, settlement.leaseEnds = consumer.mailbox.serial, Pinning.pin(consumer, settlement[3])
-  end
+  Pinning.pin(part.settlements, checked.consumers)
+  if part.instalments then InstalmentPlan.decide(part.instalments, 'prepared') end
   Reservations.change(part.needs, 1)
   record(part, refusal('undecided'))
   each_key(part, function(key) Duplicates.remember(key, refusal('contested')) end)
@@ -152,7 +148,6 @@ local function apply(part)
     local targets = Burst.check(burst)
     if targets then Burst.store(burst, targets) end
   end
-  for _, settlement in ipairs(part.settlements) do Pinning.settle(settlement) end
 end
 
 -- `verdict` is 'commit', 'abort' from a node that will return the deliveries itself, or 'given-up'.
@@ -166,13 +161,10 @@ function Spanning.finish(id, verdict)
   PreparedPublishes.remove(id)
   Reservations.change(part.needs, -1)
   each_key(part, Duplicates.forget)
-  if verdict == 'commit' then
-    apply(part)
-    record(part)
-  else
-    for _, settlement in ipairs(part.settlements) do Pinning.undo(settlement, verdict == 'abort') end
-    record(part, false)
-  end
+  if verdict == 'commit' then apply(part) end
+  Pinning.finish(part.settlements, verdict)
+  if part.instalments then InstalmentPlan.decide(part.instalments, verdict) end
+  if verdict == 'commit' then record(part) else record(part, false) end
   for _, burst in ipairs(part.bursts) do Burst.drop_bodies(burst) end
   spend(5)
   return true

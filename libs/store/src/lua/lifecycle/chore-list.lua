@@ -1,5 +1,6 @@
 -- What each chore does. It gets the chore's subject, does what the budget allows, and returns whether it has finished.
 local GroupLine = require('flows.group-line')
+local Instalments = require('flows.instalments')
 local Recall = require('flows.recall')
 local Spanning = require('flows.spanning')
 local Deletion = require('lifecycle.deletion')
@@ -86,6 +87,7 @@ end
 
 function Chore.depart(address) return Departure.continue(address) end
 function Chore.unpacked(ticket) return Unpacking.release_bundles(ticket) end
+function Chore.instalments(id) return Instalments.continue(id) end
 function Chore.inquire(work) return Spanning.inquire(work) end
 function Chore.regrant(partition) return Partitioning.regrant(partition) end
 function Chore.release(address) return Grants.release(address) or true end
