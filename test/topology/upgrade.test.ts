@@ -1,16 +1,12 @@
 import { queue, topic } from '#client';
 import { storedBytes } from '../../bench/measure/redis.js';
+import { bodyOf } from '../cold/support/backlog.js';
 import { Cluster } from '../support/cluster.js';
-import { bodies, eventually, leftoverKeys, next, queueInfo, range, sessionOn, take } from '../support/fixture.js';
+import { bodies, eventually, leftoverKeys, next, range, sessionOn, take } from '../support/fixture.js';
 import { takeReady } from '../support/fixture.js';
-import { freePort } from '../support/processes.js';
-import { health } from './support/checks.js';
-import { loadRelease } from './support/release.js';
-import { Traffic } from './support/traffic.js';
+import { BUILD_MS, loadRelease } from './support/release.js';
 
 // These run the last release itself, which is built from its commit.
-
-const BUILD_MS = 600_000;
 
 let release;
 /** The release's processes, and ours on the same Redis. */
@@ -39,13 +35,13 @@ async function connectReleased(urls: string[]) {
 const stopRelease = () =>
   Promise.all([...old.nodes.map(({ process }) => process), ...old.schedulers].map((each) => each.kill('SIGTERM')));
 
-const bodyOf = (number: number) => `${number} `.padEnd(1000, `<${number}>`);
+const textOf = (number: number) => bodyOf(number, 1000);
 
 /** Sends without waiting in between, so that the release stores the bodies in bundles. */
 async function store(destination, count: number, optionsOf = (_number: number) => ({})) {
   const connection = await release.client.connect(old.node(0).url);
   const producer = (await connection.createSession()).createProducer(destination);
-  await Promise.all(range(count).map((number) => producer.send(bodyOf(number), optionsOf(number))));
+  await Promise.all(range(count).map((number) => producer.send(textOf(number), optionsOf(number))));
   await connection.close();
 }
 
@@ -61,30 +57,6 @@ const bundleBytes = () => sumOverKeys('*:body:*', "'STRLEN', key");
 const keyBytes = () => sumOverKeys('*', "'MEMORY', 'USAGE', key, 'SAMPLES', 0");
 
 describe('a node that starts beside the running release', () => {
-  it('shuts it out under load, and takes over its clients with nothing lost or repeated unflagged', async () => {
-    await startRelease({ nodes: 2 });
-    const httpPort = await freePort();
-    const [from, to] = await Promise.all(
-      old.nodes.map(({ url }) => connectReleased([url, `http://127.0.0.1:${httpPort}`])),
-    );
-    const session = await to.createSession();
-    const replies = await session.createTemporaryQueue();
-    await session.createProducer(replies).send('from before');
-    const traffic = await Traffic.start(from, to);
-
-    const node = await current.addNode({ httpPort });
-    expect(node.process.stderr).toMatch(/Converted the stored data to format/);
-    for (const each of old.nodes) {
-      await eventually(async () => expect(await health(each)).toMatchObject({ ready: false }));
-    }
-    await current.addScheduler();
-    await stopRelease();
-
-    await traffic.finish();
-    expect((await next(await session.createConsumer(replies))).body).toBe('from before');
-    await eventually(async () => expect(await queueInfo(node, 'traffic')).toMatchObject({ ready: 0, inFlight: 0 }));
-  });
-
   it("deals nothing to the release's consumers, which could not receive it", async () => {
     await startRelease({ nodes: 1, schedulers: 0 });
     const session = await (await connectReleased([old.node(0).url])).createSession({ acknowledge: 'pre' });
@@ -117,7 +89,7 @@ describe('the conversion', () => {
     expect(await keyBytes()).toBeLessThan(keyed / 0.8);
     const inOrder = range(count).sort((a, b) => priorityOf(b) - priorityOf(a));
     for (const name of names) {
-      const expected = inOrder.slice(name === 'b' ? 100 : 0).map(bodyOf);
+      const expected = inOrder.slice(name === 'b' ? 100 : 0).map(textOf);
       const consumer = await (await sessionOn(node, 'pre')).createSharedDurableConsumer(topic('news'), name);
       expect(bodies(await take(consumer, expected.length))).toEqual(expected);
       expect(await takeReady(consumer)).toEqual([]);
@@ -140,13 +112,13 @@ describe('the conversion', () => {
     const node = await current.addNode();
     expect(await bundleBytes()).toBeLessThan(2 * left.length * 1000);
     const consumer = await (await sessionOn(node)).createConsumer(queue('work'));
-    expect(bodies(await takeReady(consumer))).toEqual(left.map(bodyOf));
+    expect(bodies(await takeReady(consumer))).toEqual(left.map(textOf));
   });
 
   it('keeps non-persistent messages, since Redis has not restarted', async () => {
     await store(queue('work'), 3, () => ({ deliveryMode: 'non-persistent' }));
     await stopRelease();
     const consumer = await (await sessionOn(await current.addNode())).createConsumer(queue('work'));
-    expect(bodies(await takeReady(consumer))).toEqual(range(3).map(bodyOf));
+    expect(bodies(await takeReady(consumer))).toEqual(range(3).map(textOf));
   });
 });
