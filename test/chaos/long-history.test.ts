@@ -1,10 +1,10 @@
 import { topic } from '#client';
+import { bodyOf } from '../cold/support/backlog.js';
 import { Cluster } from '../support/cluster.js';
 import { ColdFolder } from '../support/cold.js';
 import { next, range, sessionOn } from '../support/fixture.js';
 
-const [MESSAGES, PRESENT, WINDOW] = [12_000, 200, 200];
-const bodyOf = (number: number): string => `${number} `.padEnd(8000, `${number},`);
+const [MESSAGES, PRESENT, WINDOW, BODY_BYTES] = [12_000, 200, 200, 8000];
 
 it('replays a history of twice the memory of Redis with no scheduler, while the node that fills it is killed', async () => {
   const folder = new ColdFolder();
@@ -15,7 +15,9 @@ it('replays a history of twice the memory of Redis with no scheduler, while the 
     const producer = (await sessionOn(cluster.node(0))).createProducer();
     const publish = (first: number) =>
       Promise.all(
-        range(WINDOW).map((at) => producer.send(bodyOf(first + at), { destination: topic(`meters.${at >> 6}`) })),
+        range(WINDOW).map((at) =>
+          producer.send(bodyOf(first + at, BODY_BYTES), { destination: topic(`meters.${at >> 6}`) }),
+        ),
       );
     for (let first = 0; first < MESSAGES; first += WINDOW) await publish(first);
     await cluster.schedulers[0].kill();
@@ -27,7 +29,7 @@ it('replays a history of twice the memory of Redis with no scheduler, while the 
     for (let expected = 0; expected < MESSAGES + PRESENT;) {
       const { body, redelivered } = await next(consumer);
       if (redelivered && parseInt(body) < expected) continue;
-      if (body !== bodyOf(expected)) wrong.push(`${parseInt(body)} in place of ${expected}`);
+      if (body !== bodyOf(expected, BODY_BYTES)) wrong.push(`${parseInt(body)} in place of ${expected}`);
       if (++expected === MESSAGES / 4) await publish(MESSAGES);
       if (expected === MESSAGES / 2) await cluster.node(1).process.kill();
     }

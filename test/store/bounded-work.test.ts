@@ -1,15 +1,16 @@
 import { queue, topic } from '#client';
 import { infoOf } from '../../bench/measure/redis.js';
+import { bodyOf } from '../cold/support/backlog.js';
 import { passTime } from '../support/clock.js';
 import { bodies, eventually, queueInfo, range, sessionOn, take, takeReady, useCluster } from '../support/fixture.js';
 
 const on = useCluster({ nodes: 1 });
 const work = queue('work');
-const bodyOf = (number: number) => `${number} `.padEnd(1000, `<${number}>`);
+const textOf = (number: number) => bodyOf(number, 1000);
 
 async function store(count: number, optionsOf: (number: number) => object) {
   const producer = (await sessionOn(on.a)).createProducer(work);
-  await Promise.all(range(count).map((number) => producer.send(bodyOf(number), optionsOf(number))));
+  await Promise.all(range(count).map((number) => producer.send(textOf(number), optionsOf(number))));
   return producer;
 }
 
@@ -41,7 +42,7 @@ describe('work goes in chunks', () => {
     expect(calls.length).toBeGreaterThanOrEqual(6);
     expect(Math.max(...calls)).toBeLessThanOrEqual(500);
     const consumer = await (await sessionOn(on.a)).createConsumer(work);
-    expect(bodies(await takeReady(consumer))).toEqual([bodyOf(2999), 'newest']);
+    expect(bodies(await takeReady(consumer))).toEqual([textOf(2999), 'newest']);
   });
 
   it.each([
@@ -121,5 +122,5 @@ it('comes to keep at most twice the bytes that a selector leaves behind, and a f
   const { bytes } = await queueInfo(on.a, 'work');
   await eventually(async () => expect((await memory()) - empty).toBeLessThan(2 * bytes + fixedBytes * left.length));
   const consumer = await (await sessionOn(on.a)).createConsumer(work);
-  expect(bodies(await takeReady(consumer))).toEqual(left.map(bodyOf));
+  expect(bodies(await takeReady(consumer))).toEqual(left.map(textOf));
 });

@@ -2,12 +2,10 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { connect, queue } from '#client';
+import { bodyOf, MIB } from '../../cold/support/backlog.js';
 import { eventually, next, range } from '../../support/fixture.js';
 import { penstock } from '../../support/processes.js';
 import { Disk } from './disk.js';
-
-const MIB = 2 ** 20;
-const bodyOf = (number: number): string => `${number} `.padEnd(8192, `${number},`);
 
 let dataDir, disk, confirmed, sent;
 beforeEach(() => {
