@@ -37,7 +37,8 @@ it('deletes no segment while a copy of the cluster uses the same cold store', as
   for (const number of range(20)) await original.connection.send(numbered(queue('work'), number, { size: 300 }));
   await offload(original.store, 'queue:work');
   const segments = folder.segments();
-  for (const _ of range(2)) await original.watch.look();
+  await original.watch.look();
+  await original.watch.look();
   expect([segments.length > 0, await original.store.cold.isHeld()]).toEqual([true, false]);
 
   const copied = await copyOf(redis);
@@ -67,6 +68,8 @@ it('has the schedulers of a copy and its original notice each other', async () =
   const options = { nodes: 1, settings: { coldStoreUrl: folder.url, coldGraceMs: 1000 } };
   const original = await Cluster.start(options);
   const copy = await Cluster.on(await copyOf(original.redis), options);
-  await Promise.all([original, copy].map(({ schedulers }) => schedulers[0].printed(/copy of this cluster/)));
+  for (const { schedulers } of [original, copy]) {
+    await expect(schedulers[0].printed(/copy of this cluster/)).resolves.toBeDefined();
+  }
   await Promise.all([original.stop(), copy.stop()]);
 });
