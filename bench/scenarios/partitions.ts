@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { queue } from '#client';
 import { Cluster, type RedisTopology } from '../../test/support/cluster.js';
 import { RedisServer } from '../../test/support/redis-server.js';
@@ -23,7 +24,9 @@ const QUEUES = times(64, (index) => `spread-${index}`);
 const WAVES = [16, 128];
 const BACKLOG = 20_000;
 /** It has ten entrants, so each gets this part of the usual time. */
-const BREVITY = 0.3;
+const BREVITY = 0.25;
+/** A whole number of the periods of renewals and of sweeps. */
+const IDLE_MS = 2000;
 const TRANSACTIONS = [
   { size: 2, sessions: 32 },
   { size: 100, sessions: 3 },
@@ -34,6 +37,16 @@ interface Deployment extends Omit<Contender, 'name'> {
   readonly cluster: Cluster<RedisTopology>;
   readonly servers: readonly RedisServer[];
   readonly native: NativeShapes;
+}
+
+/** Counts the calls of the script, less the renewals and sweeps that it would have had with no traffic. */
+async function counterOfCalls(servers: readonly RedisServer[]): Promise<() => Promise<number>> {
+  const calls = async (): Promise<number> =>
+    sum(await Promise.all(servers.map(async (server) => (await infoOf(server))('cmdstat_fcall.calls'))));
+  const [before, start] = [await calls(), performance.now()];
+  await sleep(IDLE_MS);
+  const idlePerMs = ((await calls()) - before) / (performance.now() - start);
+  return async () => (await calls()) - idlePerMs * performance.now();
 }
 
 async function deploy(redis: RedisTopology, servers: readonly RedisServer[]): Promise<Deployment> {
@@ -54,41 +67,33 @@ async function deploy(redis: RedisTopology, servers: readonly RedisServer[]): Pr
 const redisCosts = ({ cpuUs = {} }: Row): number[] =>
   Object.entries(cpuUs).flatMap(([name, microseconds]) => (name.startsWith('Redis') ? microseconds : []));
 
-async function callsTo({ servers }: Deployment): Promise<number> {
-  return sum(await Promise.all(servers.map(async (server) => (await infoOf(server))('cmdstat_fcall.calls'))));
+/** One of its clocks reads `calls`, so that those which open and close a round are left out. */
+type Counted = Deployment & Contender;
+
+async function counted(name: string, deployment: Deployment): Promise<Counted> {
+  return { ...deployment, name, clocks: { ...deployment.clocks, calls: await counterOfCalls(deployment.servers) } };
 }
 
 /** Races the same traffic on one Redis and on the shards, and compares the work and the batches that it makes. */
 async function compare(
   { id, title, target }: { id: string; title: string; target?: Target },
-  [single, sharded]: readonly [Deployment, Deployment],
-  trafficOn: (entrant: Deployment & Contender) => Workload,
+  entrants: readonly Counted[],
+  trafficOn: (entrant: Counted) => Workload,
   pace: Pace,
 ): Promise<Table> {
-  const entrants = [
-    { ...single, name: 'One Redis' },
-    { ...sharded, name: `${SHARDS} shards` },
-  ].map((entrant) => ({ ...entrant, batches: [] as number[] }));
-  const counting = (entrant: (typeof entrants)[number]): Workload => {
-    const workload = trafficOn(entrant);
-    return async (wanted) => {
-      const before = await callsTo(entrant);
-      const round = await workload(wanted);
-      entrant.batches.push(round.deliveries / ((await callsTo(entrant)) - before));
-      return round;
-    };
-  };
-  const rates = await race(entrants, counting, pace);
-  const work = rates.map((row) => ({ name: `${row.name}: work`, value: sum(redisCosts(row)), unit: 'µs a message' }));
-  const batches = entrants.map(({ name, batches: all }) => {
-    return { name: `${name}: batch`, value: median(all.slice(-pace.rounds)), unit: 'messages a call' };
+  const rates = (await race(entrants, trafficOn, pace)).map(({ cpuUs: { calls = 0, ...cpuUs } = {}, ...row }) => {
+    return { ...row, cpuUs, batch: 1 / calls };
   });
+  const work = rates.map((row) => ({ name: `${row.name}: work`, value: sum(redisCosts(row)), unit: 'µs a message' }));
+  const batches = rates.map(({ name, batch }) => ({ name: `${name}: batch`, value: batch, unit: 'messages a call' }));
+  const [least, most] = rangeOf(rates.map(({ batch }) => batch)) ?? [1, 1];
+  const gap = { name: 'The batches differ by', value: 100 * (1 - least / most), unit: '%' };
   const costs = redisCosts(rates[1] as Row);
   const share = { name: 'The busiest shard', value: (100 * Math.max(...costs)) / sum(costs), unit: '% of the work' };
   const rows: Row[] = [
     ...rates,
-    // Larger batches would flatter the shards.
-    ...eachAgainstFirst(batches, target && ['at most', 1.1]),
+    ...batches,
+    { ...gap, target: target && ['at most', 10] },
     ...eachAgainstFirst(work, target),
     { ...share, target: ['at most', 35] },
   ];
@@ -103,10 +108,13 @@ async function groupsOn({ cluster }: Deployment): Promise<string[][]> {
 }
 
 /** A node has a call in flight for each partition, so the same sends in flight make smaller batches on the shards. */
-async function spreadTables(both: readonly [Deployment, Deployment], pace: Pace, coldPace: Pace): Promise<Table[]> {
+async function spreadTables(single: Deployment, sharded: Deployment, pace: Pace, coldPace: Pace): Promise<Table[]> {
+  // Starting makes calls of its own.
+  await sleep(IDLE_MS);
+  const both = await Promise.all([counted('One Redis', single), counted(`${SHARDS} shards`, sharded)]);
   const free = { id: 'partitions', title: `${QUEUES.length} busy queues, with ${IN_FLIGHT} sends in flight` };
-  const tables = [await compare(free, both, (each) => oneQueue(each), coldPace)];
-  const groups = await groupsOn(both[1]);
+  const tables = [await compare(free, both, oneQueue, coldPace)];
+  const groups = await groupsOn(sharded);
   for (const size of WAVES) {
     const title = `${QUEUES.length} busy queues, in waves of ${size} sends to the queues of one partition`;
     const traffic = ({ cluster, clocks }: Deployment) => inWaves(cluster.node(0), clocks, groups, size);
@@ -194,7 +202,7 @@ export const partitions: Scenario = async (context) => {
   const [single, sharded] = await Promise.all([deploy(one, [one]), deploy(many, many.servers)]);
   try {
     // Both nodes start cold.
-    const tables = await spreadTables([single, sharded], pace, { ...pace, warmUpSeconds: 1.5 * warmUpSeconds });
+    const tables = await spreadTables(single, sharded, pace, { ...pace, warmUpSeconds: 1.5 * warmUpSeconds });
     for (const { size, sessions } of TRANSACTIONS) tables.push(await transactionTable(sharded, size, sessions, pace));
     return [...tables, await relocationTable(sharded, [0, scaled(context, BACKLOG)], pace)];
   } finally {

@@ -87,9 +87,9 @@ export class RedisCluster {
   }
 
   /** Moves a key's slot to another master, as `redis-cli --cluster reshard` does. `halfway` runs while it is split. */
-  async migrate(key: string, halfway: () => Promise<unknown>): Promise<void> {
+  async migrate(key: string, halfway: () => Promise<unknown>, to?: RedisServer): Promise<void> {
     const [slot, source, masters] = await Promise.all([this.slotOf(key), this.masterOf(key), this.masters()]);
-    const target = masters.find((master) => master !== source) ?? assert.fail('There is one master');
+    const target = to ?? masters.find((master) => master !== source) ?? assert.fail('There is one master');
     const moveSome = async (count: number): Promise<boolean> => {
       const keys = (await source.call('CLUSTER', 'GETKEYSINSLOT', slot, count)) as string[];
       if (keys.length > 0) await source.call('MIGRATE', '127.0.0.1', target.port, '', 0, 10_000, 'KEYS', ...keys);
