@@ -118,6 +118,26 @@ withPartitions('a transaction over three partitions', (on, { connect, queueIn, c
     expect(await contentsOf(left, idle)).toEqual([[1], [2]]);
   });
 
+  it('is not overtaken by the rest of its batch where its outcome is in doubt', async () => {
+    await help.subscribeIn(1, 'batch.one');
+    await help.subscribeIn(2, 'batch.full', { maxDepth: 1 });
+    const [all, client] = [await help.subscribe('all', 'batch.*'), await connect(on.b)];
+    const { partitions } = client.store.router;
+    const topics = ['full', 'one', 'two'].map((name) => topic(`batch.${name}`));
+    // The node then knows where each lies, so the next three leave together.
+    for (const each of topics) await client.burst([0], {}, each);
+    const held = on.gates.hold('decide 1');
+    // The first is refused, so each is then tried by itself.
+    const sends = topics.map((each, at) => client.burst([at], {}, each));
+    await held;
+    partitions.at(1).giveUpWaiting();
+    expect(await sends[1]).toEqual(['OUTCOME_UNKNOWN']);
+    await partitions.home.caughtUp();
+    on.gates.open();
+    expect(await Promise.all(sends)).toEqual([['MAILBOX_FULL'], ['OUTCOME_UNKNOWN'], ['stored']]);
+    expect(await contentsOf(all)).toEqual([[0, 0, 0, 1, 2]]);
+  });
+
   it('is applied whole, though it has waited so long that another send has taken one of its duplicate keys', async () => {
     const [left, right] = [await queueIn(1, 'left'), await queueIn(2, 'right')];
     const [client, held] = [await connect(on.b), on.gates.hold('decide 1')];
@@ -177,17 +197,6 @@ withPartitions(
       await sendUntilStored(4, topic('slow.two'));
       const [inOwn, inAll] = await contentsOf(own, all);
       expect(inAll).toEqual([...inOwn, 4]);
-    });
-
-    it('is not overtaken by the rest of its batch either', async () => {
-      await Promise.all([subscribeIn(1, 'slow.one'), subscribeIn(2, 'slow.full', { maxDepth: 1 })]);
-      const [all, client] = [await subscribe('all', 'slow.*'), await connect(on.b)];
-      await eventually(async () => expect(await client.burst([0], {}, topic('slow.full'))).toEqual(['MAILBOX_FULL']));
-      void on.gates.hold('decide 1');
-      // The first is refused, so each is then tried by itself.
-      const sends = ['full', 'one', 'two'].map((name, at) => client.burst([at], {}, topic(`slow.${name}`)));
-      expect((await Promise.all(sends)).slice(1)).toEqual([['OUTCOME_UNKNOWN'], ['STORE_UNAVAILABLE']]);
-      expect(await contentsOf(all)).toEqual([[0]]);
     });
   },
   { storeTimeoutMs: 1000, nodeLeaseMs: 2000 },

@@ -166,7 +166,7 @@ function Burst.check(burst, reserved)
       for _ in pairs(options.plain) do targets.memory = targets.memory + length + ENTRY_OVERHEAD end
     end
     if duplicates then seen, targets.keys = seen or {}, true end
-    local first = duplicates and not options.promised and first_outcome(duplicates, seen)
+    local first = duplicates and first_outcome(duplicates, seen)
     if first then return nil, first end
   end
   local refused = options.published and check_publish(burst, targets, reserved)
