@@ -13,6 +13,8 @@ const WAIT_MS = { hopeful: 1000, hopeless: 50 };
 const REVIEW_MS = { routine: 5000, excusing: 500, urgent: 200 };
 /** An excuse this old, as after a pause of the node, is renewed before it is used: a failover may have come since. */
 const EXCUSE_MS = 3000;
+/** Where no call was confirmed for this long, as in a scheduler, a replica may have come and been cut off unseen. */
+const UNSEEN_MS = 3000;
 
 /** The master has the write, and a replica may not. */
 export class Unconfirmed extends Error {}
@@ -23,6 +25,7 @@ export class Replication {
   private observed: Sample | undefined;
   private review: Promise<void> | undefined;
   private reviewedAt = -Infinity;
+  private hasLookedAway = false;
   private reported = '';
 
   constructor(
@@ -47,9 +50,10 @@ export class Replication {
     const runId = sample.info['run_id'] ?? '';
     if (runId !== this.roster.runId) this.roster = new Roster(runId);
     if (sample !== this.observed) this.roster.observe(sample.info, sample.askedAt);
+    this.hasLookedAway ||= sample.askedAt - (this.observed ?? sample).askedAt > UNSEEN_MS;
     this.observed = sample;
     const outdated = this.roster.excusesAny && performance.now() - this.reviewedAt > EXCUSE_MS;
-    return this.roster.informed && !outdated ? undefined : this.askWitness();
+    return this.roster.informed && !outdated && !this.hasLookedAway ? undefined : this.askWitness();
   }
 
   /** Must be called in the same tick as the write, so that both go out on one socket. */
@@ -80,7 +84,7 @@ export class Replication {
 
   private askWitness(): Promise<void> {
     return (this.review ??= this.hear(this.roster).finally(() => {
-      [this.review, this.reviewedAt] = [undefined, performance.now()];
+      [this.review, this.reviewedAt, this.hasLookedAway] = [undefined, performance.now(), false];
     }));
   }
 
