@@ -22,7 +22,9 @@ export function inWaves(node: Node, clocks: CpuClocks, groups: readonly string[]
     ];
     const [producer, session] = [(await sending.createSession()).createProducer(), await individualSession(receiving)];
     let [unacknowledged, acknowledged] = [0, deferred()];
-    const count = (): void => void (--unacknowledged === 0 && acknowledged.resolve());
+    const count = (): void => {
+      if (--unacknowledged === 0) acknowledged.resolve();
+    };
     const consumers = groups.flat().map((name) => session.createConsumer<string>(queue(name), { prefetch: IN_FLIGHT }));
     for (const consumer of await Promise.all(consumers)) {
       consumer.onMessage((message) => {

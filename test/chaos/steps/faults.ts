@@ -1,5 +1,7 @@
 // Each fault strikes work that stands still at a stop, and resolves with the outcomes that its client may then get.
-import { Redis } from 'ioredis';
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { createInterface } from 'node:readline';
 import { INQUIRY_MS } from '../../partitions/steps.js';
 import { gateOf } from './gate.js';
 import { keyIn } from './rig.js';
@@ -97,15 +99,15 @@ export const SCHEDULER_FAULTS = {
 
 /** Resolves once a server has run a command with this word twice. A repeat shows that the first was not confirmed. */
 async function watchForRepeat({ port }, word: string): Promise<{ repeated: Promise<void> }> {
-  const client = new Redis(port, '127.0.0.1', { lazyConnect: true });
-  const monitor = await client.monitor();
+  const socket = connect(port, '127.0.0.1');
+  const lines = createInterface(socket);
+  socket.write('MONITOR\r\n');
+  await once(lines, 'line');
   let times = 0;
   const seen = new Promise<void>((done) =>
-    monitor.on('monitor', (_, [command, ...args]) => {
-      if (/^fcall$/i.test(command) && args.some((each) => each.includes(word)) && ++times === 2) done();
-    }),
+    lines.on('line', (line) => /\] "fcall" /i.test(line) && line.includes(word) && ++times === 2 && done()),
   );
-  return { repeated: seen.finally(() => monitor.disconnect()) };
+  return { repeated: seen.finally(() => socket.destroy()) };
 }
 
 /** The master runs the next step, which its replica never gets, and then dies with the node. Nobody may have acted on it. */

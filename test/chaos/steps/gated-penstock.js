@@ -60,11 +60,13 @@ const ORDERS = {
   drain: () => Promise.all(underWay),
 };
 
-createInterface(process.stdin).on('line', async (line) => {
+async function obey(line) {
   const { id, order, ...details } = JSON.parse(line);
   const answer = (word) => console.log(`gate ${id} ${word}`);
   await ORDERS[order](details, answer);
   answer('done');
-});
+}
+
+createInterface(process.stdin).on('line', (line) => void obey(line));
 
 await import('../../../dist/apps/cli/src/main.js');

@@ -1,5 +1,6 @@
 // Every fault at every step of the two-phase commit, on a Redis Cluster. `CHAOS_STEPS=all` runs them all.
 import { STOPS } from '../../partitions/steps.js';
+import { eventually } from '../../support/eventually.js';
 import { loseStep, NODE_FAULTS, SCHEDULER_FAULTS, SHARD_FAULTS } from './faults.js';
 import { Rig } from './rig.js';
 import { Trial } from './trial.js';
@@ -78,6 +79,7 @@ it.each(chosen.map((each) => [each.name, each]))(
       await used.repair();
       const trial = await Trial.reach(used, stop, client);
       await trial.verify(await strike(trial));
+      await eventually(async () => expect(await used.leftoverKeys()).toEqual([]));
       rig = used;
     } finally {
       if (!rig) await used.cluster.stop();

@@ -1,6 +1,6 @@
 import { queue } from '#client';
 import { INQUIRY_MS } from '../../partitions/steps.js';
-import { bodies, eventually, next, queueInfo, takeReady } from '../../support/fixture.js';
+import { bodies, next, queueInfo, takeReady } from '../../support/fixture.js';
 import { gateOf } from './gate.js';
 import type { Rig } from './rig.js';
 
@@ -113,7 +113,6 @@ export class Trial {
 
     await rig.spare.closeConnections();
     for (const name of Object.keys(QUEUES)) await rig.spare.rest(`DELETE /v1/queues/${name}`);
-    await eventually(async () => expect(await rig.leftoverKeys()).toEqual([]));
   }
 
   private async depths(): Promise<number[]> {
