@@ -113,6 +113,11 @@ export class MailboxConsumer implements Consumer {
 
   async settle(deliveries: readonly Delivery[], settlement: Settlement): Promise<void> {
     if (this.presettled) return;
+    // Its leaving returns all that it held. A recall could reach the store before that, and take it all for unseen.
+    if (this.state === 'closed') {
+      if (deliveries.length > 0) throw staleDelivery();
+      return;
+    }
     const outcome = this.outcomeFor(deliveries, settlement);
     const held = this.letGo(deliveries);
     const stored = this.host.store.consumers.settle(this.address, this.record.id, held, outcome);
