@@ -105,7 +105,7 @@ export const settingsSchema = z.strictObject({
     .describe('Partitions of a new virtual host; 4 for each master of a Redis Cluster, and otherwise 1'),
   maxRetainedBytes: whole(0)
     .default(256 * MIB)
-    .describe('What the retained values of a virtual host may take'),
+    .describe('Bytes of retained values in each partition of a virtual host'),
   maxProperties: whole(1).default(1000).describe('Properties of one message'),
 
   nodeLeaseMs: whole(500).default(10_000).describe('How long a silent node keeps what it holds'),
