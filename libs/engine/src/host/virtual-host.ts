@@ -23,7 +23,8 @@ export class VirtualHost {
   /** Starts the epoch. `defaults` are for a host that has none yet, and `previous` is this node's last id in it. */
   async join(listener: StoreListener, defaults: HostDefaults, previous: string | undefined): Promise<void> {
     const { nodeName, guest } = this.settings;
-    this.store = await this.cluster.join(this.name, { nodeName, defaults, previous, guest, listener });
+    const begun = (store: NodeStore): void => void (this.store = store);
+    await this.cluster.join(this.name, { nodeName, defaults, previous, guest, listener, begun });
   }
 
   leave(): Promise<void> {

@@ -26,6 +26,8 @@ export interface Joining {
   /** For a virtual host that has no data yet. */
   readonly partitions?: number | undefined;
   readonly listener: StoreListener;
+  /** Gets the store before the listener hears anything, which may be before the join is over. */
+  readonly begun?: ((store: NodeStore) => void) | undefined;
 }
 
 export interface HostParts {
@@ -79,6 +81,7 @@ export async function joinHost(
   const router = new Router(connect, courier, process.settings.storeTimeoutMs, listener);
   scripts.layout = router.layout;
   const store = new NodeStore(router, cold, sides);
+  joining.begun?.(store);
   if (home.partitions === undefined) return store;
   try {
     // The first answer tells of the other partitions, and theirs of what lies in them.
