@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { queue, topic, type Destination, type SendOptions } from '#client';
+import { queue, topic, type Destination, type SendOptions, type Session } from '#client';
 import { Cluster, type Node } from '../../test/support/cluster.js';
 import { IN_FLIGHT } from '../contenders/contender.js';
 import { KIBIBYTE } from '../measure/bodies.js';
@@ -11,6 +11,7 @@ import { scaled, type Context, type Scenario } from './scenario.js';
 const CHUNKED: Target = ['at most', 20];
 const ATOMIC: Target = ['under', 150];
 const HOUR_MS = 3600 * 1000;
+const CHORES = 'penstock:{default}:chores';
 const SETTINGS = { maxTransactionMessages: 50_000, maxTransactionBytes: 128 * 2 ** 20, storeTimeoutMs: 60_000 };
 
 type Case = (cluster: Cluster, context: Context) => Promise<Row[]>;
@@ -20,6 +21,10 @@ const unalike = (number: number): SendOptions => ({ groupId: `${number}`, delayM
 
 /** About as much as the default `maxTransactionWeight` admits. */
 const MOST_UNALIKE = { sends: 3700, subscriptions: 1100 };
+const MOST_QUEUES = 5000;
+
+const atomicRows = (figures: Record<string, number>): Row[] =>
+  Object.entries(figures).map(([name, value]) => ({ name, value, target: ATOMIC }));
 
 async function ask<Body>(node: Node, route: string, request?: object): Promise<Body> {
   const { status, body } = await node.rest<Body>(route, request);
@@ -56,6 +61,14 @@ const closing: Case = async (cluster, context) => {
   return [{ name: `Closing a connection with ${formatted(count)} temporary queues`, value, target: CHUNKED }];
 };
 
+/** The chores that a call leaves are part of its work. */
+function longestWithChores({ redis }: Cluster, work: () => Promise<unknown>): Promise<number> {
+  return longestCallMs(redis, async () => {
+    await work();
+    await until(async () => (await redis.call('ZCOUNT', CHORES, '-inf', Date.now())) === 0);
+  });
+}
+
 async function committing(
   cluster: Cluster,
   destination: Destination,
@@ -65,7 +78,7 @@ async function committing(
   const session = await (await cluster.node(0).connect()).createSession({ acknowledge: 'transacted' });
   const producer = session.createProducer(destination);
   await pipelined(count, (number) => producer.send(KIBIBYTE.numbered(number), optionsOf?.(number)));
-  return longestCallMs(cluster.redis, () => session.commit());
+  return longestWithChores(cluster, () => session.commit());
 }
 
 async function subscribedTo(node: Node, count: number): Promise<Destination> {
@@ -77,14 +90,27 @@ const publishing: Case = async (cluster, context) => {
   const [node, count] = [cluster.node(0), scaled(context, 10_000)];
   const wide = await subscribedTo(node, count);
   const producer = (await (await node.connect()).createSession()).createProducer(wide);
-  const [one, five] = [
-    await longestCallMs(cluster.redis, () => producer.send(KIBIBYTE.numbered(0))),
-    await committing(cluster, wide, 5),
-  ];
-  return [
-    { name: `One publish to ${formatted(count)} subscriptions`, value: one, target: ATOMIC },
-    { name: `A commit of 5 publishes to ${formatted(count)} subscriptions`, value: five, target: ATOMIC },
-  ];
+  const publish = (options?: SendOptions): Promise<number> =>
+    longestWithChores(cluster, () => producer.send(KIBIBYTE.numbered(0), options));
+  const subscriptions = `${formatted(count)} subscriptions`;
+  return atomicRows({
+    [`The first publish to ${subscriptions}`]: await publish(),
+    [`A commit of 5 publishes to ${subscriptions}`]: await committing(cluster, wide, 5),
+    [`A publish with a group, a delay and a time to live to ${subscriptions}`]: await publish(unalike(0)),
+  });
+};
+
+const publishingToConsumers: Case = async (cluster, context) => {
+  const [connection, count, wide] = [await cluster.node(0).connect(), scaled(context, 10_000), topic('wide')];
+  const session = await connection.createSession({ acknowledge: 'individual' });
+  await pipelined(count, (number) => session.createSharedDurableConsumer(wide, `wide-${number}`));
+  const publish = (): Promise<unknown> => session.createProducer(wide).send(KIBIBYTE.numbered(0));
+  return atomicRows({
+    [`A publish to ${formatted(count)} subscriptions, each with a consumer`]: await longestWithChores(cluster, publish),
+    [`Closing a connection with ${formatted(count)} consumers`]: await longestWithChores(cluster, () =>
+      connection.close(),
+    ),
+  });
 };
 
 const publishingUnalike: Case = async (cluster, context) => {
@@ -95,31 +121,50 @@ const publishingUnalike: Case = async (cluster, context) => {
 
 const sending: Case = async (cluster, context) => {
   const [alike, others] = [scaled(context, 50_000), scaled(context, MOST_UNALIKE.sends)];
-  const figures = {
-    [`${formatted(alike)} sends`]: await committing(cluster, queue('alike'), alike),
-    [`${formatted(others)} unalike sends`]: await committing(cluster, queue('unalike'), others, unalike),
-  };
-  return Object.entries(figures).map(([what, value]) => ({
-    name: `A commit of ${what} to a queue`,
-    value,
-    target: ATOMIC,
-  }));
+  return atomicRows({
+    [`A commit of ${formatted(alike)} sends to a queue`]: await committing(cluster, queue('alike'), alike),
+    [`A commit of ${formatted(others)} unalike sends to a queue`]: await committing(
+      cluster,
+      queue('unalike'),
+      others,
+      unalike,
+    ),
+  });
 };
 
-const acknowledging: Case = async (cluster, context) => {
+const scattering: Case = async (cluster, context) => {
+  const session = await (await cluster.node(0).connect()).createSession({ acknowledge: 'transacted' });
+  const count = scaled(context, MOST_QUEUES);
+  await pipelined(count, (number) => session.createProducer(queue(`new-${number}`)).send(KIBIBYTE.numbered(number)));
+  const value = await longestWithChores(cluster, () => session.commit());
+  return atomicRows({ [`A commit of ${formatted(count)} sends, each to a new queue`]: value });
+};
+
+const settling: Case = async (cluster, context) => {
   const [connection, count, work] = [await cluster.node(0).connect(), scaled(context, 10_000), queue('work')];
   const producer = (await connection.createSession()).createProducer(work);
   await pipelined(count, (number) => producer.send(KIBIBYTE.numbered(number), { groupId: `${number}` }));
-  const session = await connection.createSession({ acknowledge: 'transacted' });
-  const consumer = await session.createConsumer(work);
-  await pipelined(count, () => consumer.receive(), 1);
-  const value = await longestCallMs(cluster.redis, () => session.commit());
-  return [{ name: `A commit of ${formatted(count)} acknowledgements, each of its own group`, value, target: ATOMIC }];
+  const holdingAll = async (end: (session: Session) => Promise<void>): Promise<number> => {
+    const session = await connection.createSession({ acknowledge: 'transacted' });
+    const consumer = await session.createConsumer(work, { prefetch: count });
+    await pipelined(count, () => consumer.receive(), 1);
+    const value = await longestWithChores(cluster, () => end(session));
+    await session.close();
+    return value;
+  };
+  const messages = `${formatted(count)} messages, each of its own group`;
+  return atomicRows({
+    [`A rollback of ${messages}`]: await holdingAll((session) => session.rollback()),
+    [`Closing a session that holds ${messages}`]: await holdingAll((session) => session.close()),
+    [`A commit that acknowledges ${messages}`]: await holdingAll((session) => session.commit()),
+  });
 };
+
+const CASES = [trimming, closing, publishing, publishingToConsumers, publishingUnalike, sending, scattering, settling];
 
 export const longestCall: Scenario = async (context) => {
   const rows: Row[] = [];
-  for (const measure of [trimming, closing, publishing, publishingUnalike, sending, acknowledging]) {
+  for (const measure of CASES) {
     const cluster = await Cluster.start({ nodes: 1, redis: AS_SHIPPED, settings: SETTINGS });
     try {
       rows.push(...(await measure(cluster, context)));
