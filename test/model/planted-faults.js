@@ -96,4 +96,16 @@ export const FAULTS = [
     from: 'tonumber(joins) ~= mailbox.joins or ',
     to: '',
   },
+  {
+    name: 'a mailbox takes the copies that it is owed newest first',
+    file: 'records/owed.lua',
+    from: 'copies[low], copies[high] = copies[high], copies[low]',
+    to: '',
+  },
+  {
+    name: 'the instalments of a commit are given back',
+    file: 'flows/commit.lua',
+    from: "InstalmentPlan.decide(checked.instalments, 'commit')",
+    to: '',
+  },
 ];

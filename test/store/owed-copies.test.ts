@@ -84,11 +84,22 @@ withTwoEngines('a publish with more copies than one call files', (on) => {
     expect([await first, await second, streams.length]).toEqual(['stored', ['stored'], 3]);
   });
 
+  it('is not owed to a subscription that an earlier one in the same call has ended', async () => {
+    const rule = { kind: 'subscription', pattern: 'live', settings: { maxDepth: 1 } };
+    await on.a.administration.setRule(rule);
+    await on.a.consume({ destination: news, subscription: { name: 'live', shared: true, durable: false } }, 0);
+    const outcomes = await Promise.all([commit([1, 2].map((n) => numbered(news, n))), commit([numbered(news, 3)])]);
+    expect([outcomes, await contents()]).toEqual([['stored', 'stored'], NAMES.map(() => [1, 2, 3])]);
+    expect(await recordsNamed(on, 'owed:')).toEqual([]);
+    await on.a.administration.deleteRule(rule);
+  });
+
   it('may be a commit to a queue that it makes', async () => {
-    const sends = range(4).map((number) => numbered(work, number, { groupId: `${number}` }));
+    // So many weigh too much to share a call with the making of the queue.
+    const sends = range(130).map((number) => numbered(work, number, { groupId: `${number}` }));
     expect(await leaveOwed('commit', () => commit(sends))).toBe('stored');
     expect(await recordsNamed(on, 'owed:')).toEqual(['owed:queue:work']);
-    await on.b.burst([4]);
-    expect(await (await on.b.consume()).received()).toEqual(range(5));
+    await on.b.burst([130]);
+    expect(await (await on.b.consume()).received()).toEqual(range(131));
   });
 });

@@ -187,11 +187,12 @@ export class Connection implements ConsumerOwner, Sender {
   /** Returns what its consumers hold. If the client is `resuming`, temporary destinations wait a lease for it. */
   async close(cause: LeavingCause, options: { resuming?: boolean } = {}): Promise<void> {
     if (this.closed) return;
-    for (const consumer of this.consumers.keys()) {
-      if (cause === 'unseen' && consumer instanceof MailboxConsumer) consumer.requeueSeen();
-    }
-    const lingerMs = options.resuming ? this.host.defaults.nodeLeaseMs : undefined;
-    const stored = this.host.store.close(this.id, this.opening.generation, cause, lingerMs);
+    const [{ store, defaults }, { resuming = false }] = [this.host, options];
+    const consumers = [...this.consumers.keys()].filter((consumer) => consumer instanceof MailboxConsumer);
+    if (cause === 'unseen') for (const consumer of consumers) consumer.requeueSeen();
+    const close = (): Promise<unknown> =>
+      store.close(this.id, this.opening.generation, cause, resuming ? defaults.nodeLeaseMs : undefined);
+    const stored = store.consumers.detachAhead(consumers, cause, resuming)?.then(close) ?? close();
     this.discard();
     await stored;
   }

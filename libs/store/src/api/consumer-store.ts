@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { OnChange } from '#model';
+import { AT_ONCE } from '../codec/at-once.js';
 import type { OperationTraits } from '../codec/batch.js';
 import { inRangeOrder, packRanges, staleAmong, weightOfRanges } from '../codec/ranges.js';
 import { tellingReplaced, type OnReplaced } from '../codec/replacement.js';
@@ -16,6 +17,11 @@ const RETURN_WEIGHT = ACKNOWLEDGE_CHUNK / RETURN_CHUNK;
 /** How long `drain` waits for messages that are on their way back from the cold store, and how often it looks. */
 const [COLD_PATIENCE_MS, COLD_POLL_MS] = [10_000, 10];
 const CREDIT: OperationTraits = { passesSends: true, weight: 0.25, unhurried: true };
+
+interface Detachable {
+  readonly address: string;
+  readonly record: ConsumerRecord;
+}
 
 /** What a node does for the consumers of mailboxes, from their attaching to the settling of what they hold. */
 export class ConsumerStore {
@@ -41,6 +47,25 @@ export class ConsumerStore {
   /** With no `cause` the consumer keeps what it holds, and is removed once that is settled. */
   detach(address: string, consumer: string, cause?: LeavingCause): Promise<unknown> {
     return this.router.submit(['detach', address, consumer, cause], { essential: true, weight: 2 });
+  }
+
+  /**
+   * For a connection that is about to close, and returns nothing where one call can detach all its consumers. They all
+   * retire first, so that none is given what another returns. What fails here is done by the closing.
+   */
+  detachAhead(consumers: readonly Detachable[], cause: LeavingCause, mayResume: boolean): Promise<void> | undefined {
+    if (consumers.length <= AT_ONCE.consumers) return undefined;
+    const forAll = async (act: (address: string, id: string) => Promise<unknown>): Promise<void> => {
+      for (let at = 0; at < consumers.length; at += AT_ONCE.consumers) {
+        const some = consumers.slice(at, at + AT_ONCE.consumers);
+        await Promise.allSettled(some.map(({ address, record }) => act(address, record.id)));
+      }
+    };
+    const retired = forAll((address, id) => {
+      if (mayResume) this.replays.awaitClient(address, id);
+      return this.detach(address, id);
+    });
+    return retired.then(() => forAll((address, id) => this.detach(address, id, cause)));
   }
 
   /** `credit` is read as the call leaves, so one operation stands for all changes until then. */

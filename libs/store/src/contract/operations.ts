@@ -94,7 +94,6 @@ interface PartitionOperations {
   know_partitions(): true;
   place(address: string, wish: PlaceWish): number | false;
   relocate(address: string, partition: number): number | false;
-  room(address: string): Rooms[string];
 
   visit(id: string, connection: ConnectionRecord, generation: number, hasKept: boolean): true;
   keep(id: string, connection: ConnectionRecord, kept: PackedKept[]): Stale[];
@@ -136,6 +135,7 @@ export interface Operations extends SessionOperations, PartitionOperations {
   settle(address: string, consumer: string, ranges: PackedRanges, outcome?: ReturnOutcome): Stale;
   flow(address: string, consumer: string, limit: number, byteLimit: number, taken: number): boolean;
   mark(mark: number): true;
+  room(address: string): Rooms[string];
 
   open(
     id: string,

@@ -1,3 +1,5 @@
+import { ignore } from '#model';
+import { AT_ONCE } from '../codec/at-once.js';
 import type { Stays } from '../codec/batch.js';
 import { packBursts, spreadOutcomes } from '../codec/bursts.js';
 import { weightOfRanges } from '../codec/ranges.js';
@@ -6,6 +8,12 @@ import type { PackedBurst, PackedSettlement, RawOutcome } from '../contract/oper
 import type { ProducerIdentity, SendOutcome, StoreSend } from '../contract/sends.js';
 import type { Exchange } from './exchange.js';
 import { pinAhead } from './instalments.js';
+
+/** Asking for a queue's room makes it on first use, so the commit's own call has none to make. */
+function makeQueuesAhead(exchange: Exchange, sends: readonly StoreSend[]): void {
+  const queues = new Set(sends.flatMap((send) => (send.topic === undefined ? send.route().addresses : [])));
+  for (const address of queues) exchange.submit(['room', address]).catch(ignore);
+}
 
 /** Commits a transaction that lies in one partition. With an identity, the sends' outcomes are not returned. */
 export async function submitCommit(
@@ -19,6 +27,7 @@ export async function submitCommit(
   for (const send of sends) traits.add(send);
   for (const [, , ranges] of settlements) traits.weight += weightOfRanges(ranges);
   let bursts: PackedBurst[] = [];
+  if (sends.length > AT_ONCE.copies) makeQueuesAhead(exchange, sends);
   const instalments = pinAhead(exchange, settlements);
   const committed = exchange.submitLate(
     (contents) => {

@@ -30,8 +30,8 @@ function Commands.list_records(request, names)
     if name == 'settle' or name == 'flow' then
       local at = #names
       names[at + 1], names[at + 2] = operation[2], 'consumer:' .. operation[3]
-    elseif name == 'send' then
-      for _, burst in ipairs(operation[4]) do names[#names + 1] = burst[1][1] end
+    elseif name == 'send' or name == 'commit' then
+      for _, burst in ipairs(operation[name == 'send' and 4 or 3]) do names[#names + 1] = burst[1][1] end
     end
   end
 end

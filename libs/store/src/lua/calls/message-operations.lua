@@ -2,7 +2,9 @@
 local Commit = require('flows.commit')
 local GroupLine = require('flows.group-line')
 local Instalments = require('flows.instalments')
+local Limits = require('flows.limits')
 local Lone = require('flows.lone')
+local Queues = require('flows.queues')
 local Send = require('flows.send')
 local Settle = require('flows.settle')
 local Consumer = require('records.consumer')
@@ -35,6 +37,12 @@ function Operations.flow(address, id, limit, byte_limit, taken)
   end
   Mailbox.want_dispatch(consumer.mailbox)
   return true
+end
+
+-- Replies with the messages and bytes for which a mailbox has room, or with false where there is none.
+function Operations.room(address)
+  local mailbox = Queues.use(address)
+  return mailbox and { Limits.room(mailbox) }
 end
 
 -- Tells the caller when it has read everything that was logged for it up to now.

@@ -1,7 +1,5 @@
 -- The operations that a node needs only in a virtual host with several partitions.
 local Commit = require('flows.commit')
-local Limits = require('flows.limits')
-local Queues = require('flows.queues')
 local Spanning = require('flows.spanning')
 local Places = require('lifecycle.places')
 local Relocation = require('lifecycle.relocation')
@@ -44,12 +42,6 @@ end
 
 function Operations.weigh(settlements)
   return Commit.freed_by(settlements) or 0
-end
-
--- Replies with the messages and bytes that an operator may move into a mailbox, or with false where there is none.
-function Operations.room(address)
-  local mailbox = Queues.use(address)
-  return mailbox and { Limits.room(mailbox) }
 end
 
 return Operations

@@ -78,7 +78,7 @@ local function dispatch_wanted()
   if put_off[1] then Chores.add_all('dispatch', put_off, NOW - 1) end
 end
 
--- A mailbox that is between two partitions, or has been closed, is `hidden`, and is left out.
+-- A mailbox that is between two partitions is `hidden`, and is left out.
 local function review(mailbox)
   if Replay.stream(mailbox) and not mailbox.deleted then Filling.review(mailbox) end
   if mailbox.holders == 0 and mailbox.bytes == 0 then Idle.notice_change(mailbox) end

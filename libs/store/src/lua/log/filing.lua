@@ -48,6 +48,7 @@ per_call(function() gained, lost = {}, {} end)
 
 local function index_holders(run, holders)
   local before = run.holders or NONE
+  if before == holders then return end
   for holder in pairs(holders) do
     if not before[holder] then
       local at = #gained
@@ -97,8 +98,9 @@ local function is_mostly_dead(run)
 end
 
 local function file_with_record(run)
-  local holders, ready, waiting, time = {}, false, false, math.huge
+  local holders, ready, waiting, time = NONE, false, false, math.huge
   for _, piece in ipairs(run.pieces) do
+    if piece.holder and holders == NONE then holders = {} end
     if piece.holder then holders[piece.holder] = true else waiting = true end
     if piece.state == 'ready' then ready = true end
     if piece.dueAt then time = min(time, piece.dueAt) end

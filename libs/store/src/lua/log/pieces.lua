@@ -89,7 +89,8 @@ end
 
 -- One flat list, with the numbers counted from `first`, packs smaller and quicker than a list of tables.
 function Pieces.flatten(pieces, first)
-  local flat, at = {}, 0
+  -- A list that starts with room for one piece need not grow five times to hold it.
+  local flat, at = pieces[1] and { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 } or {}, 0
   for index = 1, #pieces do
     local p = pieces[index]
     flat[at + 1], flat[at + 2], flat[at + 3], flat[at + 4] = p.from - first, p.to - first, CODES[p.state], p.token

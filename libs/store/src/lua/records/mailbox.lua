@@ -76,7 +76,7 @@ function Mailbox.catch_up_with(act)
   catch_up = act
 end
 
--- The mailbox, if this call has opened it already.
+-- The mailbox, if this call has opened it already. False where it has found it gone, or deleted it.
 function Mailbox.opened(address)
   return loaded[address]
 end
@@ -205,24 +205,15 @@ function Mailbox.want_second_look(mailbox)
   Mailbox.want_dispatch(mailbox)
 end
 
-local function save(mailbox)
-  Records.put(mailbox.address, encode(mailbox))
-  if mailbox.detailsChanged then Records.put('details:' .. mailbox.serial, pack(all_details[mailbox.serial])) end
-end
-
--- Saves a mailbox that has no messages and no consumers, and returns its table as a summary.
-function Mailbox.close(mailbox)
-  save(mailbox)
-  loaded[mailbox.address], mailbox.streams, mailbox.hidden = nil, nil, true
-  return mailbox
-end
-
 -- A mailbox that is opened after this could not be saved, so it stays owed its copies.
 function Mailbox.save()
   catch_up = nil
   for index = 1, #edited do
     local mailbox = edited[index]
-    if mailbox.address and mailbox.streams then save(mailbox) end
+    if mailbox.address then
+      Records.put(mailbox.address, encode(mailbox))
+      if mailbox.detailsChanged then Records.put('details:' .. mailbox.serial, pack(all_details[mailbox.serial])) end
+    end
   end
 end
 

@@ -12,12 +12,13 @@ local Owed = {}
 -- A debt is its latest `copy` and the debt `before` that, so the mailboxes that are owed the same copies share one.
 local NOTHING = { count = 0, bytes = 0 }
 
--- By address, this call's `summaries`, `debts` and the subjects of its `trims`. And the `stored` debts, by their text.
+-- By address, this call's `summaries`, `debts` and the subjects of its `trims`.
+-- Where earlier calls have left any, the `stored` debts by their text.
 local seen
 per_call(function() seen = nil end)
 
 local function begin()
-  seen = seen or { summaries = {}, debts = {}, trims = {}, stored = {} }
+  seen = seen or { summaries = {}, debts = {}, trims = {}, stored = Host.state.owed and {} }
 end
 
 local function extended(debt, copy)
@@ -26,7 +27,7 @@ end
 
 local function debt_of(address)
   if seen.debts[address] then return seen.debts[address] end
-  local packed = Host.state.owed and Records.get('owed:' .. address)
+  local packed = seen.stored and Records.get('owed:' .. address)
   if not packed then return NOTHING end
   if not seen.stored[packed] then
     local debt = NOTHING
@@ -51,9 +52,9 @@ local function count_mailboxes(change)
   Host.set('owed', owed > 0 and owed or nil)
 end
 
--- As `Mailbox.summary`, with what the mailbox is owed counted as ready. Nil where the mailbox is open.
+-- As `Mailbox.summary`, with what the mailbox is owed counted as ready. Nil where this call has opened it.
 function Owed.summary(address)
-  if Mailbox.opened(address) then return nil end
+  if Mailbox.opened(address) ~= nil then return nil end
   begin()
   local summary = seen.summaries[address]
   if summary then return summary end
@@ -65,29 +66,23 @@ function Owed.summary(address)
   return summary
 end
 
--- The check opens a queue that it makes. Nothing else in the call has a use for that, so it can be closed again.
-local function is_unused_queue(mailbox)
-  return not mailbox.streams[1] and mailbox.holders == 0 and not mailbox.dispatching and mailbox.address:find('^queue:')
-end
-
 -- Owes the copy to each of the `mailboxes` that is still only a summary. Returns the others, opened.
 function Owed.add(mailboxes, copy)
   local opened, after, first_debts = {}, {}, 0
-  begin()
   for index = 1, #mailboxes do
-    local address = mailboxes[index].address
+    local summary = mailboxes[index]
+    local address = summary.address
     local mailbox = Mailbox.opened(address)
-    if mailbox and not is_unused_queue(mailbox) then
+    if mailbox then
       opened[#opened + 1] = Mailbox.touch(mailbox)
     else
-      if mailbox then seen.summaries[address] = Mailbox.close(mailbox) end
-      local debt, summary = debt_of(address), seen.summaries[address]
+      local debt = debt_of(address)
       after[debt] = after[debt] or extended(debt, copy)
       seen.debts[address], summary.ready, summary.bytes = after[debt], summary.ready + copy[6], summary.bytes + copy[7]
       if debt == NOTHING then first_debts = first_debts + 1 end
     end
   end
-  count_mailboxes(first_debts)
+  if first_debts > 0 then count_mailboxes(first_debts) end
   return opened
 end
 
