@@ -12,7 +12,7 @@ withTwoEngines('a connection with more consumers than one call detaches', (on) =
       engine,
       await engine.broker.connect({ protocol: 'test' }, { move() {}, ended() {} }),
     );
-    for (const _ of range(5)) await leaving.consume();
+    await Promise.all(range(5).map(() => leaving.consume()));
     await on.a.burst(range(10));
     await on.a.store.caughtUp();
 

@@ -155,7 +155,8 @@ end
 -- Or else it returns nil and the outcome: a refusal, or that of an earlier message with one of its duplicate keys.
 function Burst.check(burst, reserved)
   local addresses, options, seen = burst[1], burst[2] or NONE, reserved and reserved.keys
-  local targets = { count = 0, bytes = 0, memory = 0, wide = options.wide }
+  -- The `nil` makes room for the first mailbox, so that the table need not grow.
+  local targets = { nil, count = 0, bytes = 0, memory = 0, wide = options.wide }
   for at = FIRST_RUN, #burst do
     local ends, duplicates = burst[at][2], burst[at][6]
     local length = ends[#ends]
