@@ -49,6 +49,17 @@ withTwoEngines('a commit with more settlements than one call makes', (on) => {
     expect([await on.b.contents(), await on.b.contents(results)]).toEqual([range(COUNT), []]);
   });
 
+  it('lets no other acknowledgement take a lone message that it has pinned', async () => {
+    await on.a.burst([COUNT]);
+    const { consumer, deliveries, commit } = await begin();
+    const [stopped, committed, lone] = [stopAfter(on.a, /^pin$/), commit(), deliveries.slice(0, 1)];
+    const resume = await stopped;
+    const stale = await on.b.store.consumers.settle(consumer.address, consumer.record.id, lone);
+    resume();
+    expect([await committed, stale.length]).toEqual(['stored', 1]);
+    expect(await report()).toMatchObject({ ready: 1, inFlight: 0, counts: { acknowledged: COUNT } });
+  });
+
   it('gives everything to another consumer where its node stands still before the verdict', async () => {
     const { consumer, commit } = await begin();
     const [stopped, committed] = [stopAfter(on.a, /^pin$/), commit()];

@@ -41,8 +41,9 @@ function Lone.acknowledge(consumer, ranges)
   local size = id and not ranges[6] and ranges[5] == 1 and tonumber(id:match('-(%d+)$')) or 0
   local stream = size > 0 and Mailbox.stream(mailbox, ranges[2])
   if not stream or stream.recorded > 0 or stream.runs and stream.runs[ranges[3]] then return false end
-  -- All that is pending with no record is in flight, so a sole holder need not ask who has it.
-  if mailbox.sole ~= consumer.id or stream.thawed or not Stream.remove_if_pending(stream, id) then
+  -- All that is pending with no record is in flight, so a sole holder need not ask who has it, unless it may be pinned.
+  local holds_all = mailbox.sole == consumer.id and not Host.state.prepared
+  if not holds_all or stream.thawed or not Stream.remove_if_pending(stream, id) then
     local row = Stream.pending_row(stream, id)
     if not row or row[2] ~= consumer.id then return false end
     Stream.remove(stream, { id }, true)
