@@ -73,6 +73,24 @@ withPartitions(
       expect([...(await contentsOf(own, all, late)), await retained(rate)]).toEqual([[1, 2], [1, 2], [2], 2]);
     });
 
+    it('within one partition must be repeated, if it would overtake one that a new subscription has missed', async () => {
+      const [first, own] = [await queueIn(1, 'first'), await subscribeIn(2, rate.name)];
+      const [client, held] = [await connect(on.b), on.gates.hold('decide 1')];
+      const committed = commit(client, [
+        [first, 0],
+        [rate, 1, RETAIN],
+      ]);
+      await held;
+      await subscribeIn(2, cost.name);
+      expect(await on.a.burst([2], RETAIN, rate)).toEqual(['stored']);
+      const late = await subscribe('late', rate.name);
+      expect(await on.a.burst([3], RETAIN, rate)).toEqual(['OUTCOME_UNKNOWN']);
+      on.gates.open();
+      await committed;
+      expect(await on.a.burst([3], RETAIN, rate)).toEqual(['stored']);
+      expect([...(await contentsOf(own, late)), await retained(rate)]).toEqual([[2, 1, 3], [3], 3]);
+    });
+
     it('keeps the part of the quota that it was promised', async () => {
       const limitTo = (maxRetainedBytes) => on.a.engine.broker.store.configure(DEFAULT_VHOST, { maxRetainedBytes });
       for (const { name } of [rate, fee]) await subscribeIn(2, name);

@@ -83,10 +83,10 @@ const EXPLANATIONS = {
     `The stored data is not yet in format ${SHARED.FORMAT}; a broker node of this version converts it as it starts`,
   ],
   undecided: () => ['OUTCOME_UNKNOWN', 'An earlier try of this is still being decided; repeat it in a moment'],
-  contested: () => [
-    'OUTCOME_UNKNOWN',
-    'Another send with this duplicate key is still being decided; repeat this one in a moment',
-  ],
+  contested: (topic) => {
+    const other = topic ? `An earlier retained publish to ${quoted(topic)}` : 'Another send with this duplicate key';
+    return ['OUTCOME_UNKNOWN', `${other} is still being decided; repeat this one in a moment`];
+  },
   repeat: () => ['OUTCOME_UNKNOWN', 'An earlier try of this reached the store'],
   'no-partition': (partition, count) => [
     'INVALID_ARGUMENT',

@@ -13,6 +13,8 @@ const GRACES_REMEMBERED = 4;
  */
 export class RivalWatch {
   private lookAt = 0;
+  /** Shared by the partitions, none of which may delete until a look that is due has succeeded. */
+  private looking: Promise<void> | undefined;
   private strangeMark: string | undefined;
 
   constructor(
@@ -23,8 +25,9 @@ export class RivalWatch {
 
   async lookIfDue(): Promise<void> {
     if (this.graceMs === 0 || performance.now() < this.lookAt) return;
+    this.looking ??= this.look().finally(() => (this.looking = undefined));
+    await this.looking;
     this.lookAt = performance.now() + this.graceMs / LOOKS_IN_A_GRACE;
-    await this.look();
   }
 
   async look(): Promise<void> {

@@ -2,7 +2,9 @@
 -- Such a burst has its runs in the order in which they were sent, and no staged body.
 local Seeding = require('flows.seeding')
 local Host = require('records.host')
+local Mailbox = require('records.mailbox')
 local Pins = require('records.pins')
+local PreparedPublishes = require('records.prepared-publishes')
 local Reservations = require('records.reservations')
 local Retained = require('records.retained')
 
@@ -15,9 +17,23 @@ local function last_of(burst)
   return run, (ends[#ends - 1] or 0) + ENVELOPE_HEAD_BYTES, ends[#ends]
 end
 
--- Returns the refusal, if the value would pass the quota, or else notes its `growth` in the `targets`. `reserved` is as
--- for `Burst.check`.
+-- Whether the burst may reach a subscriber that a prepared publish to its topic has missed. That subscriber would be
+-- left with this value, though the prepared one is retained after it.
+local function would_overtake(burst)
+  local options = burst[2]
+  local version = PreparedPublishes.outdated_version(options.topic)
+  if not version then return false end
+  for _, address in ipairs(burst[1]) do
+    local mailbox = Mailbox.find(address)
+    if mailbox and (Mailbox.details(mailbox).routedFrom or 0) > version then return true end
+  end
+  return options.plain ~= nil or (options.elsewhere or 0) > 0
+end
+
+-- Returns the refusal, if the value must wait or would pass the quota, or else notes its `growth` in the `targets`.
+-- `reserved` is as for `Burst.check`.
 function Retaining.check(burst, targets, reserved)
+  if would_overtake(burst) then return refusal('contested', burst[2].topic) end
   local options, _, start, finish = burst[2], last_of(burst)
   local topic, plan = options.topic, reserved and reserved[Retained] or { growth = 0, costs = {} }
   local cost = options.retain == 'keep' and Retained.cost_with(topic, finish - start, options.publisher) or 0

@@ -47,7 +47,6 @@ end
 -- Returns what `Commit.check` does. Or else nil and the reply, which has a `failure` or the `duplicates` by burst.
 local function check(part)
   local refused, checked = check_identities(part.outcomes), nil
-  if not refused and PreparedPublishes.would_be_overtaken(part.bursts) then refused = refusal('contested') end
   if not refused then checked, refused = Commit.check(part.bursts, part.settlements, part.instalments, part.freed) end
   if refused then return nil, { failure = refused } end
   local duplicates = {}

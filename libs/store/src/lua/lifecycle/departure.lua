@@ -99,7 +99,9 @@ local function close_subscription(departure, address)
 end
 
 local function has_unfinished_chore(address)
-  for _, member in ipairs(Chores.due()) do
+  local due = Chores.due()
+  spend(#due / 10)
+  for _, member in ipairs(due) do
     if UNFINISHED[member:match('^%S+')] and member:sub(-#address - 1) == ' ' .. address then return true end
   end
   return false

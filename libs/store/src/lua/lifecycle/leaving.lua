@@ -66,6 +66,7 @@ end
 -- Returns what the consumer holds, as far as the budget allows. Says whether that was all.
 function Leaving.evict(consumer, cause)
   while consumer.held > 0 and not exhausted() do
+    spend(1)
     for _, run in ipairs(Reading.held_by(consumer, 64)) do
       for _, piece in Run.each_piece(run) do
         if piece.holder == consumer.id then Return.piece(run, piece, ON_LEAVING[cause]) end

@@ -38,16 +38,11 @@ function PreparedPublishes.any()
   return next(all()) ~= nil
 end
 
--- Whether a burst retains on a topic whose prepared publish may have missed a subscription. That would get the burst
--- alone, and would be left with the older value if the prepared one came last.
-function PreparedPublishes.would_be_overtaken(bursts)
-  for _, topics in pairs(all()) do
-    for _, burst in ipairs(bursts) do
-      local version = (burst[2] or NONE).retain and topics[burst[2].topic]
-      if version and version ~= Host.state.catalogVersion then return true end
-    end
-  end
-  return false
+-- The oldest version of the catalog that routed a prepared publish to the topic, unless that is the present one.
+function PreparedPublishes.outdated_version(topic)
+  local oldest = Host.state.catalogVersion
+  for _, topics in pairs(Host.state.prepared and all() or NONE) do oldest = min(oldest, topics[topic] or oldest) end
+  return oldest < Host.state.catalogVersion and oldest or nil
 end
 
 local function bears_on(topics, behind)
