@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { queue, topic, type Destination, type SendOptions, type Session } from '#client';
+import { ignore } from '#model';
 import { Cluster, type Node } from '../../test/support/cluster.js';
 import { IN_FLIGHT } from '../contenders/contender.js';
 import { KIBIBYTE } from '../measure/bodies.js';
@@ -12,6 +13,7 @@ const CHUNKED: Target = ['at most', 20];
 const ATOMIC: Target = ['under', 150];
 const HOUR_MS = 3600 * 1000;
 const CHORES = 'penstock:{default}:chores';
+const LEASES = 'penstock:{default}:leases';
 const SETTINGS = { maxTransactionMessages: 50_000, maxTransactionBytes: 128 * 2 ** 20, storeTimeoutMs: 60_000 };
 
 type Case = (cluster: Cluster, context: Context) => Promise<Row[]>;
@@ -113,6 +115,25 @@ const publishingToConsumers: Case = async (cluster, context) => {
   });
 };
 
+const dying: Case = async (cluster, context) => {
+  const [doomed, count] = [await cluster.addNode(), scaled(context, 10_000)];
+  const [consuming, subscribing] = [
+    await doomed.connect({ reconnect: false }),
+    await doomed.connect({ reconnect: false }),
+  ];
+  const [session, plain] = [await consuming.createSession(), await subscribing.createSession()];
+  for (const connection of [consuming, subscribing]) connection.on('error', ignore);
+  await pipelined(count, (number) => session.createConsumer(queue(`own-${number}`)));
+  await pipelined(count, (number) => plain.createConsumer(topic(`own-${number}`)));
+  const value = await longestWithChores(cluster, async () => {
+    await doomed.process.kill();
+    await until(async () => (await cluster.redis.call('ZCARD', LEASES)) === 1);
+  });
+  return atomicRows({
+    [`The death of a node with ${formatted(count)} consumers and as many plain subscribers`]: value,
+  });
+};
+
 const publishingUnalike: Case = async (cluster, context) => {
   const count = scaled(context, MOST_UNALIKE.subscriptions);
   const value = await committing(cluster, await subscribedTo(cluster.node(0), count), 5, unalike);
@@ -160,7 +181,17 @@ const settling: Case = async (cluster, context) => {
   });
 };
 
-const CASES = [trimming, closing, publishing, publishingToConsumers, publishingUnalike, sending, scattering, settling];
+const CASES = [
+  trimming,
+  closing,
+  publishing,
+  publishingToConsumers,
+  dying,
+  publishingUnalike,
+  sending,
+  scattering,
+  settling,
+];
 
 export const longestCall: Scenario = async (context) => {
   const rows: Row[] = [];

@@ -5,6 +5,7 @@ local Recall = require('flows.recall')
 local Spanning = require('flows.spanning')
 local Deletion = require('lifecycle.deletion')
 local Departure = require('lifecycle.departure')
+local Forsaking = require('lifecycle.forsaking')
 local Grants = require('lifecycle.grants')
 local Leaving = require('lifecycle.leaving')
 local Nodes = require('lifecycle.nodes')
@@ -93,6 +94,7 @@ function Chore.regrant(partition) return Partitioning.regrant(partition) end
 function Chore.release(address) return Grants.release(address) or true end
 function Chore.clear(name) return Deletion.clear(name) end
 function Chore.temporaries(set) return Temporaries.clear(set) end
+function Chore.forsake(address) return Forsaking.continue(address) end
 function Chore.bury(node) return Nodes.bury(node) end
 function Chore.round(name) return Rounds.continue(name) end
 

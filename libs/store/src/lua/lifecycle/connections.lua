@@ -1,9 +1,8 @@
 -- A connection opens, moves to another node, and closes. It owns a client id, consumers, plain routes and temporary
 -- destinations.
 local Key = require('base.keys')
+local Forsaking = require('lifecycle.forsaking')
 local Joining = require('lifecycle.joining')
-local Leaving = require('lifecycle.leaving')
-local Seeking = require('lifecycle.seeking')
 local Sessions = require('lifecycle.sessions')
 local Temporaries = require('lifecycle.temporaries')
 local Connection = require('records.connection')
@@ -15,6 +14,9 @@ local Routes = require('records.routes')
 local Rules = require('records.rules')
 
 local Connections = {}
+
+-- How many of a connection's consumers, or of its routes, one call removes.
+local AT_ONCE = 256
 
 -- Adds or, with no `route`, removes a route to the plain subscribers of a node. It is listed among the connection's
 -- consumers, with no address, so that it goes with the node.
@@ -34,16 +36,19 @@ end
 
 -- Gives up all but the temporary destinations, and the consumers whose ids are in `spared`.
 local function disconnect(id, connection, cause, spared, may_resume)
-  local consumers = call('HGETALL', Key.connection_consumers .. id)
+  local consumers, later, detached = call('HGETALL', Key.connection_consumers .. id), {}, 0
   for index = 1, #consumers, 2 do
     local consumer, address = consumers[index], consumers[index + 1]
     if address == '' then
       Connections.route(id, consumer, nil)
+    elseif not spared[consumer] and detached < AT_ONCE then
+      Forsaking.detach(address, consumer, cause, may_resume)
+      detached = detached + 1
     elseif not spared[consumer] then
-      if may_resume then Seeking.await_client(address) end
-      Leaving.detach(address, consumer, cause)
+      later[#later + 1], later[#later + 2] = consumer, address
     end
   end
+  if later[1] then Forsaking.put_off(later, cause, may_resume) end
   if connection.node then
     call('SREM', Key.node_connections .. connection.node, id)
     if connection.clientId then call('HDEL', Key.client_ids, connection.clientId) end
@@ -57,12 +62,28 @@ function Connections.forget(id)
   Connection.put(id, nil)
 end
 
--- For a connection whose node has died.
+-- Returns whether the connection had so many routes that only some were removed.
+local function shed_routes(id)
+  local key, removed = Key.connection_consumers .. id, false
+  local some = call('HLEN', key) > AT_ONCE and call('HRANDFIELD', key, AT_ONCE, 'WITHVALUES') or NONE
+  for index = 1, #some, 2 do
+    if some[index + 1] == '' then
+      Connections.route(id, some[index], nil)
+      removed = true
+      spend(3)
+    end
+  end
+  return removed
+end
+
+-- For a connection whose node has died. Returns false where it must be called again.
 function Connections.abandon(id)
   local connection = Connection.find(id)
-  if not connection then return end
+  if not connection then return true end
+  if shed_routes(id) then return false end
   disconnect(id, connection, 'failover', NONE, true)
   Connections.forget(id)
+  return true
 end
 
 -- `kept` lists what the client still works on, each as { address, consumer, new consumer, ranges }.

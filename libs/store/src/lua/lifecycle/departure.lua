@@ -30,7 +30,7 @@ local Departure = {}
 local POLL_MS = 5
 local MOST_LETTERS_AHEAD = 32
 -- These must be done before a mailbox is packed, since nothing but the chore says that they are due.
-local UNFINISHED = { evict = true, recall = true, unblock = true, trim = true }
+local UNFINISHED = { evict = true, forsake = true, recall = true, unblock = true, trim = true }
 
 local function topic_in(departure)
   return departure.address:match('^topic:(.*)$')

@@ -4,6 +4,7 @@ local Groups = require('flows.groups')
 local Queues = require('flows.queues')
 local Seeding = require('flows.seeding')
 local Settle = require('flows.settle')
+local Forsaking = require('lifecycle.forsaking')
 local Leaving = require('lifecycle.leaving')
 local Subscriptions = require('lifecycle.subscriptions')
 local Pieces = require('log.pieces')
@@ -25,6 +26,7 @@ end
 -- deleted with its messages once it has had no consumer for that long.
 function Joining.attach(address, wanted, generation, definition, on_change)
   if not Connection.is_current(wanted.connection, generation) then return refusal('superseded') end
+  Forsaking.continue(address)
   local existing = Mailbox.find(address)
   local exclusive = existing and (Mailbox.details(existing).definition or NONE).shared == false
   if exclusive and existing.consumers > 0 then return refusal('in-use', address) end

@@ -19,7 +19,7 @@ function Nodes.bury(id)
   while not exhausted() do
     local connection = call('SPOP', Key.node_connections .. id)
     if not connection then return true end
-    Connections.abandon(connection)
+    if not Connections.abandon(connection) then call('SADD', Key.node_connections .. id, connection) end
     spend(6)
   end
   return false
