@@ -94,11 +94,17 @@ const publishing: Case = async (cluster, context) => {
   const producer = (await (await node.connect()).createSession()).createProducer(wide);
   const publish = (options?: SendOptions): Promise<number> =>
     longestWithChores(cluster, () => producer.send(KIBIBYTE.numbered(0), options));
+  const replace = async (): Promise<number> => {
+    await longestWithChores(cluster, () => ask(node, 'PUT /v1/settings/topic/wide', { lastValueKey: 'share' }));
+    await publish({ properties: { share: 'a' } });
+    return publish({ properties: { share: 'a' } });
+  };
   const subscriptions = `${formatted(count)} subscriptions`;
   return atomicRows({
     [`The first publish to ${subscriptions}`]: await publish(),
     [`A commit of 5 publishes to ${subscriptions}`]: await committing(cluster, wide, 5),
     [`A publish with a group, a delay and a time to live to ${subscriptions}`]: await publish(unalike(0)),
+    [`A publish that replaces by lastValueKey in ${subscriptions}`]: await replace(),
   });
 };
 

@@ -63,7 +63,7 @@ export const FAULTS = [
   {
     name: "a commit's sends do not add up against the limit",
     file: 'flows/burst.lua',
-    from: 'count + (counts[address] or 0)',
+    from: 'count + (reserved.counts[mailbox.address] or 0)',
     to: 'count',
   },
   {

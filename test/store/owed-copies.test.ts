@@ -50,6 +50,23 @@ withTwoEngines('a publish with more copies than one call files', (on) => {
     expect(await contents()).toEqual([[1, 2, 3], [1, 2, 3], []]);
   });
 
+  it.each([100, 9000])('replaces by lastValueKey, also in a subscription that is full, at %d bytes', async (size) => {
+    await subscribe('first', { lastValueKey: 'JMSXGroupID' });
+    await subscribe('second', { lastValueKey: 'JMSXGroupID', maxDepth: 2 });
+    for (const [number, groupId] of ['a', 'b', 'a'].entries()) await publishOwed(number, { groupId, size });
+    expect(await recordsNamed(on, 'owed:')).toHaveLength(2);
+    expect(await publishOwed(3, { groupId: 'c', size })).toEqual(['MAILBOX_FULL']);
+    expect(await contents()).toEqual([
+      [1, 2],
+      [1, 2],
+      [0, 1, 2],
+    ]);
+
+    await publishOwed(4, { groupId: 'b', size });
+    expect(await (await consume('first')).received()).toEqual([2, 4]);
+    expect(await on.b.administration.describe(mailboxOf('first'))).toMatchObject({ counts: { sent: 4, replaced: 2 } });
+  });
+
   it('reaches no subscription where one is full of what it is owed', async () => {
     await subscribe('second', { maxDepth: 2 });
     const outcomes = [await publishOwed(1), await publishOwed(2), await publishOwed(3)];

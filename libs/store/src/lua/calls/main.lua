@@ -1,6 +1,6 @@
 -- Runs one command and saves what it changed. `contract/commands.ts` has the requests and results of all.
 local Key = require('base.keys')
-local Append = require('flows.append')
+local CatchingUp = require('flows.catching-up')
 local Places = require('lifecycle.places')
 local Saving = require('lifecycle.saving')
 local Exchange = require('calls.exchange')
@@ -65,7 +65,7 @@ function Main.run(request)
   local result = open(request) or redirection(request.about) or PreparedPublishes.put_off(request.behind)
   if result then return result end
 
-  Mailbox.catch_up_with(Append.catch_up)
+  Mailbox.catch_up_with(CatchingUp.run)
   result = attempt(FILE_OF[request.command][request.command], request)
   local failure = Saving.all() or type(result) == 'table' and result.refused == 'interrupted' and result
   return failure and refusal('internal', failure.subject) or result

@@ -52,16 +52,13 @@ local function add_copies(mailboxes, header, priority, id, last, packed, value, 
   end
 end
 
--- A call that failed halfway may have left the mailbox with some of what it is owed.
-local function take_owed(mailbox, priority, id, last, packed, value, count, size, deliver_at)
-  local stream = Mailbox.stream(mailbox, priority)
-  if stream and stream.last >= last then return end
-  add_copies({ Mailbox.touch(mailbox) }, Run.header(packed), priority, id, last, packed, value, count, size, deliver_at)
+-- Files a copy that the mailbox is owed, and returns its header, unless a call that failed halfway has done so.
+function Append.owed(mailbox, priority, id, last, packed, value, count, size, deliver_at)
+  local stream, header = Mailbox.stream(mailbox, priority), Run.header(packed)
+  if stream and stream.last >= last then return nil end
+  add_copies({ Mailbox.touch(mailbox) }, header, priority, id, last, packed, value, count, size, deliver_at)
   spend(deliver_at and 3 or 1)
-end
-
-function Append.catch_up(mailbox)
-  Owed.pay(mailbox, take_owed)
+  return header
 end
 
 -- Appends a run to each of the mailboxes. `ends` and `traits` make its header; see `log/run.lua`. Its body is `bytes`,

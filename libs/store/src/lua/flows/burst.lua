@@ -126,25 +126,26 @@ end
 local function add_target(targets, mailbox, burst, reserved)
   local options, count, bytes = burst[2] or NONE, targets.count, targets.bytes
   local keyed = Settings.of(mailbox).lastValueKey
-  if keyed then mailbox = Mailbox.edit(mailbox.address) end
   if options.replaces and not (keyed or options.promised) then return refusal('not-last-value', mailbox.address) end
-  if keyed and (reserved or Limits.check(mailbox, count, bytes, options.limits)) then
+  if reserved then
+    count, bytes = count + (reserved.counts[mailbox.address] or 0), bytes + (reserved.bytes[mailbox.address] or 0)
+  end
+  -- A summary is opened only if it lacks room for the burst without its replacements.
+  if keyed and (reserved and mailbox.streams or Limits.check(mailbox, count, bytes, options.limits)) then
+    mailbox = Mailbox.edit(mailbox.address)
     local fewer, fewer_bytes = LastValue.room_made(mailbox, { unpack(burst, FIRST_RUN) })
     count, bytes = count - fewer, bytes - fewer_bytes
   end
-  if reserved then
-    local address, counts, sizes = mailbox.address, reserved.counts, reserved.bytes
-    count, bytes = count + (counts[address] or 0), bytes + (sizes[address] or 0)
-    counts[address], sizes[address] = count, bytes
-  end
+  if reserved then reserved.counts[mailbox.address], reserved.bytes[mailbox.address] = count, bytes end
   local refused, discards = Limits.check(mailbox, count, bytes, options.limits)
   -- A subscription that would not outlive its consumers must not hold up the publisher.
   local overflows = refused and (Mailbox.details(mailbox).definition or NONE).durable == false
   if not refused or options.promised and not overflows then
     targets[#targets + 1] = mailbox
     if discards then list_in(targets, 'discarding', mailbox) end
-    -- Such a mailbox has a copy of its own.
-    if keyed then targets.keyed, targets.memory = true, targets.memory + targets.bytes end
+    if keyed then targets.keyed = true end
+    -- Such a mailbox has a copy of its own, unless it is owed one.
+    if keyed and mailbox.streams then targets.memory = targets.memory + targets.bytes end
     return nil
   end
   if not overflows then return refused end
@@ -214,13 +215,23 @@ end
 
 -- Appends a run to the mailboxes that have a `lastValueKey`, and returns the others.
 local function append_keyed(targets, run, options)
-  local others = { wide = targets.wide }
+  local others, opened, by_setting = { wide = targets.wide }, {}, {}
   for _, mailbox in ipairs(targets) do
-    if Settings.of(mailbox).lastValueKey then
-      LastValue.append(mailbox, run, Burst.traits(options, run[5]) or {}, options.deliverAt, options.limits)
-    else
-      others[#others + 1] = mailbox
+    local setting, list = Settings.of(mailbox).lastValueKey, others
+    if setting and Mailbox.opened(mailbox.address) then
+      list = opened
+    elseif setting then
+      by_setting[setting] = by_setting[setting] or { wide = true }
+      list = by_setting[setting]
     end
+    list[#list + 1] = mailbox
+  end
+  for setting, summaries in pairs(by_setting) do
+    LastValue.owe(summaries, setting, run, Burst.traits(options, run[5]) or {}, options.deliverAt)
+  end
+  for _, mailbox in ipairs(opened) do
+    local traits = Burst.traits(options, run[5]) or {}
+    LastValue.append(Mailbox.edit(mailbox.address), run, traits, options.deliverAt, options.limits)
   end
   return others
 end

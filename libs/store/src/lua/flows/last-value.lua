@@ -97,6 +97,19 @@ function LastValue.append(mailbox, run, traits, deliver_at, own_limits)
   for _, place in ipairs(outdated) do replace(mailbox, message_at(place)) end
 end
 
+-- As `append`, for the `summaries` of mailboxes with one `setting`. They are owed the run, and replace as they take it.
+function LastValue.owe(summaries, setting, run, traits, deliver_at)
+  traits.keys = keys_in(run, setting)
+  Append.run(summaries, run[1], run[2], traits, body_of(run), nil, deliver_at)
+end
+
+-- Removes what the mailbox's latest run, which has these keys, replaces.
+function LastValue.replace_earlier(mailbox, priority, keys)
+  local outdated = take_places(mailbox, priority, keys)
+  for _, place in ipairs(outdated) do replace(mailbox, message_at(place)) end
+  spend(1 + 2 * #outdated)
+end
+
 -- To be called for messages that have come back from a consumer, which must not follow newer ones.
 function LastValue.drop_outdated(run, from, to)
   if not Settings.of(run.mailbox).lastValueKey then return end
