@@ -112,6 +112,12 @@ async function whatIsPrepared({ redis }: Deployment): Promise<string> {
   return count > 0 ? `${count} works stay prepared` : '';
 }
 
+async function keepLedger({ slots }: Deployment, { shards }: Setup): Promise<void> {
+  for (const request of [LEDGER_RULE, ...(shards ? LEDGER_AWAY : [])]) {
+    await eventually(async () => expect((await slots[0].node.rest(...request)).status).toBeLessThan(300));
+  }
+}
+
 async function injectAll(on: Deployment, pace: Pace, record: Recorder, plan: Plan): Promise<Map<string, number>> {
   const schedule = scheduleOf(plan.kinds, plan.seed);
   const [counts, busy] = [new Map<string, number>(), new Map<string, Promise<void>>()];
@@ -127,6 +133,8 @@ async function injectAll(on: Deployment, pace: Pace, record: Recorder, plan: Pla
           `${new Date().toISOString()} fault ${number}: ${JSON.stringify(fault)} after ${sum(record.progress)} messages`,
         );
         await inject(on, fault);
+        // A Redis that loses its data loses the ledger's rule too.
+        if (!plan.setup.lossless) await keepLedger(on, plan.setup);
         await everyReaderMoves(pace, record);
         await flowed(record, (plan.messages * number) / plan.faults);
       });
@@ -156,9 +164,7 @@ export async function runChaos(plan: Plan): Promise<Run> {
   try {
     await workload.start(Math.ceil(plan.messages / Math.max(plan.faults, 1)));
     visitors.start();
-    for (const request of [LEDGER_RULE, ...(plan.setup.shards ? LEDGER_AWAY : [])]) {
-      await eventually(async () => expect((await deployment.slots[0].node.rest(...request)).status).toBeLessThan(300));
-    }
+    await keepLedger(deployment, plan.setup);
     await replayers.start();
     const faults = await injectAll(deployment, pace, record, plan);
     await plan.sabotage?.(deployment);
