@@ -128,7 +128,10 @@ it('says so while the store is away or full, and keeps a mailbox to its limit in
   const doctor = await run(['doctor', '--url', node.url]);
   expect(doctor).toEqual({
     code: 1,
-    output: expect.stringMatching(/round trip +ok[^]*cold store +failed +The cold store file:/),
+    // The first failed write words it in one way, and the probes that follow in another.
+    output: expect.stringMatching(
+      /round trip +ok[^]*cold store +failed +.*file:.* (?:cannot be used|is not the cold store)/,
+    ),
   });
 
   await cluster.schedulers[0].kill();
