@@ -1,4 +1,4 @@
-import { topic } from '#model';
+import { deferred, topic } from '#model';
 import { eventually, range } from '../support/fixture.js';
 import { numbered } from './numbered.js';
 import { inSmallSteps, recordsNamed } from './stepping.js';
@@ -65,6 +65,15 @@ withTwoEngines('a publish with more copies than one call files', (on) => {
     await publishOwed(4, { groupId: 'b', size });
     expect(await (await consume('first')).received()).toEqual([2, 4]);
     expect(await on.b.administration.describe(mailboxOf('first'))).toMatchObject({ counts: { sent: 4, replaced: 2 } });
+  });
+
+  it('is owed even to a subscription that its consumer has only just made', async () => {
+    const { received } = await consume('fourth');
+    const owedAtOnce = deferred();
+    const stopped = stopAfter(on.a, 'send', async () => owedAtOnce.resolve(await recordsNamed(on, 'owed:')));
+    const published = on.a.burst([1], {}, news);
+    (await stopped)();
+    expect([await published, (await owedAtOnce.promise).length, await received()]).toEqual([['stored'], 4, [1]]);
   });
 
   it('reaches no subscription where one is full of what it is owed', async () => {

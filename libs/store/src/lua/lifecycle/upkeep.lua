@@ -17,6 +17,7 @@ local Host = require('records.host')
 local Mailbox = require('records.mailbox')
 local Records = require('records.records')
 local Replay = require('records.replay')
+local Settings = require('records.settings')
 
 local Upkeep = {}
 
@@ -80,6 +81,8 @@ end
 
 -- A mailbox that is between two partitions is `hidden`, and is left out.
 local function review(mailbox)
+  -- A wide publish would have to open each mailbox whose settings are not yet worked out.
+  if mailbox.rulesVersion < 0 and not mailbox.deleted then Settings.of(mailbox) end
   if Replay.stream(mailbox) and not mailbox.deleted then Filling.review(mailbox) end
   if mailbox.holders == 0 and mailbox.bytes == 0 then Idle.notice_change(mailbox) end
   if mailbox.bytes - mailbox.bytes % STEP > mailbox.bytesBefore then Warmth.notice_growth(mailbox) end
