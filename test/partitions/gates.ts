@@ -16,7 +16,8 @@ export class Gates {
       const script = scripts.at(partition);
       const [exchange, runViewing] = [script.exchange.bind(script), script.runViewing.bind(script)];
       script.exchange = (request, ...rest) => {
-        const [phase] = request.operations.find(([name]) => PHASES.has(name) || name === 'visit') ?? [];
+        const names = request.operations.map(([name]) => name);
+        const phase = names.find((name) => PHASES.has(name)) ?? names.find((name) => name === 'visit');
         return this.pass(phase && `${phase} ${partition}`, () => exchange(request, ...rest));
       };
       script.runViewing = (...request) => this.pass(request[0], () => runViewing(...request));
