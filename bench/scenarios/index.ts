@@ -7,7 +7,7 @@ import { delayed } from './delayed.js';
 import { fanOut } from './fan-out.js';
 import { idle } from './idle.js';
 import { large } from './large.js';
-import { longestCall } from './longest-call.js';
+import { longestCall, longestPrepared } from './longest-call/index.js';
 import { mqtt, mqttIdle } from './mqtt.js';
 import { neighbours } from './neighbours.js';
 import { partitions } from './partitions.js';
@@ -51,6 +51,7 @@ export const SCENARIOS: Readonly<Record<string, Scenario>> = {
   delayed,
   upgrade,
   'longest-call': longestCall,
+  'longest-prepared': longestPrepared,
 };
 
 /** `queues` goes last, since it ends with a restart of RabbitMQ. */
