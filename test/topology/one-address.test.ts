@@ -44,6 +44,31 @@ it('loses nothing when the replica is promoted and the address follows, while th
   expect(await health(node)).not.toHaveProperty('dataLostAt');
 });
 
+const promotionSeen = () =>
+  eventually(async () => expect(JSON.stringify(await health(node))).toMatch(/its replica \S+ has been promoted/));
+
+it('confirms nothing on the former master, however late the address follows a promotion', async () => {
+  const traffic = await replicatedTraffic();
+  await replica.call('REPLICAOF', 'NO', 'ONE');
+  await promotionSeen();
+  // By the time that a send has waited in vain, a replica that had only died would have been excused.
+  expect((await node.rest('POST /v1/queues/late/messages', 'late')).status).toBeGreaterThanOrEqual(500);
+  address.target = replica.url;
+
+  await eventually(async () => expect(await replica.call('CLIENT', 'LIST')).toMatch(/cmd=(?:fcall|evalsha|exec)/));
+  await traffic.finish();
+  expect(await health(node)).not.toHaveProperty('dataLostAt');
+});
+
+it('serves on once a replica that was promoted is stopped', async () => {
+  const traffic = await replicatedTraffic();
+  await replica.call('REPLICAOF', 'NO', 'ONE');
+  await promotionSeen();
+  await replica.process.kill();
+  await eventually(async () => expect(await health(node)).toMatchObject({ ready: true }));
+  await traffic.finish();
+});
+
 it('serves on when the replica dies', async () => {
   const traffic = await replicatedTraffic();
   await replica.process.kill();

@@ -75,6 +75,10 @@ export class Replication {
     this.report();
     if (info['role'] === 'slave') throw new Unconfirmed('it is no longer the master');
     if (!roster.informed) throw new Unconfirmed('its replicas are not known yet');
+    if (short && roster.defector) {
+      const remedy = 'point the address at the new master, or stop that server, or make it a replica of this one again';
+      throw new Unconfirmed(`its replica ${roster.defector} has been promoted or follows another master; ${remedy}`);
+    }
     if (short) throw new Unconfirmed(`${reached} of the ${roster.required} replicas that could be promoted answer`);
   }
 
@@ -90,7 +94,7 @@ export class Replication {
 
   private async hear(roster: Roster): Promise<void> {
     const [askedAt, socket] = [performance.now(), this.server.stream];
-    const testimony = await this.witness(roster.runId);
+    const testimony = await this.witness(roster.runId, roster.missing);
     roster.hear(testimony, askedAt);
     // Closing the socket makes the client look for the master again.
     if (testimony.standing === 'replaced' && roster === this.roster) socket.destroy();

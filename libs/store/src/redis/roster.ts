@@ -39,6 +39,8 @@ export class Roster {
   informed = false;
   /** How many replicas answer the master. */
   answering = 0;
+  /** See `Testimony`. */
+  defector: string | undefined;
 
   private links: readonly Link[] = [];
   private candidates: readonly string[] = [];
@@ -64,6 +66,11 @@ export class Roster {
     return this.links.map(({ address }) => address).filter((address) => !this.followers.has(address));
   }
 
+  /** Those that have followed the master, and do not answer it now. */
+  get missing(): string[] {
+    return [...this.followers.keys()].filter((address) => !this.answers(address));
+  }
+
   get excusesAny(): boolean {
     return this.excused.size > 0;
   }
@@ -86,24 +93,27 @@ export class Roster {
   }
 
   /** Takes in what the witness said when asked at `askedAt`. Only a server that is surely the master excuses anyone. */
-  hear({ standing, replicas }: Testimony, askedAt: number): void {
+  hear({ standing, replicas, defector }: Testimony, askedAt: number): void {
     const named = replicas.map(({ address }) => address);
-    this.informed = true;
+    [this.informed, this.defector] = [true, defector];
     if (standing !== 'master') {
       if (standing !== 'unsure') this.excused.clear();
       if (named.length > this.candidates.length) this.setCandidates(named);
       return;
     }
     this.setCandidates(named);
-    const answers = (address: string): boolean => this.links.some((link) => link.answering && link.address === address);
     for (const { address, down } of replicas) {
       const copiesLong = askedAt - (this.copyingSince.get(address) ?? askedAt) > FULL_COPY_MS;
-      if (!answers(address) && (down || copiesLong)) this.excused.add(address);
+      if (!this.answers(address) && (down || copiesLong)) this.excused.add(address);
     }
     for (const [address, answeredAt] of this.followers) {
-      const departed = !answers(address) && !named.includes(address) && askedAt - answeredAt > DEPARTURE_MS;
+      const departed = !this.answers(address) && !named.includes(address) && askedAt - answeredAt > DEPARTURE_MS;
       if (departed || this.excused.has(address)) this.followers.delete(address);
     }
+  }
+
+  private answers(address: string): boolean {
+    return this.links.some((link) => link.answering && link.address === address);
   }
 
   private setCandidates(addresses: readonly string[]): void {

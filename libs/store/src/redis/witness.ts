@@ -1,6 +1,6 @@
-import type { Redis } from 'ioredis';
+import type { Redis, RedisOptions } from 'ioredis';
 import { ignore } from '#model';
-import { serverInfo } from './server-info.js';
+import { serverInfo, type Fields } from './server-info.js';
 
 /** What those who decide on failovers say of one server. */
 export interface Testimony {
@@ -8,18 +8,52 @@ export interface Testimony {
   readonly standing: 'master' | 'changing' | 'replaced' | 'unsure';
   /** The replicas that could be promoted, by address. */
   readonly replicas: readonly { readonly address: string; readonly down: boolean }[];
+  /** A former replica that has gone over to a new master, or become one. */
+  readonly defector?: string | undefined;
 }
 
-/** Asks about the server that has this `run_id`. It rejects where nobody answers. */
-export type Witness = (runId: string) => Promise<Testimony>;
+/**
+ * Asks about the server that has this `run_id`, and the replicas that have gone `missing` from it. It rejects where
+ * nobody answers.
+ */
+export type Witness = (runId: string, missing: readonly string[]) => Promise<Testimony>;
 
-/** With one address there is nobody to ask, so a new connection shows where the address leads now. */
+const REPLICA_ANSWER_MS = 1000;
+
+async function infoOver(server: Redis, options: RedisOptions = {}): Promise<Fields> {
+  const probe = server.duplicate({ ...options, enableOfflineQueue: true, retryStrategy: null }).on('error', ignore);
+  return serverInfo(probe).finally(() => probe.disconnect());
+}
+
+/** Empty where the replica does not answer. */
+function infoOfReplica(server: Redis, address: string): Promise<Fields> {
+  const colon = address.lastIndexOf(':');
+  return infoOver(server, {
+    host: address.slice(0, colon),
+    port: Number(address.slice(colon + 1)),
+    path: undefined,
+    enableReadyCheck: false,
+    connectTimeout: REPLICA_ANSWER_MS,
+    commandTimeout: REPLICA_ANSWER_MS,
+  }).catch(() => ({}));
+}
+
+/**
+ * With one address there is nobody to ask. So a new connection shows where the address leads now, and a missing replica
+ * itself shows whether it has been promoted.
+ */
 export function addressWitness(server: Redis): Witness {
-  return async (runId) => {
-    const probe = server.duplicate({ enableOfflineQueue: true, retryStrategy: null }).on('error', ignore);
-    const info = await serverInfo(probe).finally(() => probe.disconnect());
-    const same = (info['run_id'] ?? '') === runId && info['role'] !== 'slave';
-    return { standing: same ? 'master' : 'replaced', replicas: [] };
+  // Redis forgets its former master after `repl-backlog-ttl`, so the processes that once named it are remembered.
+  let defectors: (string | undefined)[] = [];
+  return async (runId, missing) => {
+    const others = await Promise.all(missing.map((address) => infoOfReplica(server, address)));
+    const info = await infoOver(server);
+    if ((info['run_id'] ?? '') !== runId || info['role'] === 'slave') return { standing: 'replaced', replicas: [] };
+    const hasDefected = ({ run_id, master_replid2 }: Fields): boolean =>
+      run_id !== undefined && (master_replid2 === info['master_replid'] || defectors.includes(run_id));
+    const defector = missing[others.findIndex(hasDefected)];
+    defectors = others.filter(hasDefected).map(({ run_id }) => run_id);
+    return { standing: defector ? 'changing' : 'master', replicas: [], defector };
   };
 }
 
