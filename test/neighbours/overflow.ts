@@ -65,20 +65,6 @@ export function overflow(on) {
     await Promise.all([stalled.disconnect(), healthy.disconnect()]);
   });
 
-  it('counts, once each, what a plain subscriber gives up on', async () => {
-    const [connection, before, tried] = [await on.b.connect(), await discarded(), []];
-    connection.on('error', () => {});
-    const consumer = await (await connection.createSession()).createConsumer(topic('plain'));
-    consumer.onMessage(async (message) => {
-      tried.push(message.body);
-      if (message.body === 'failing') throw new Error('It cannot be handled');
-      if (message.body === 'refused') await message.deadLetter('unwanted');
-    });
-    await sendAll(on.a, topic('plain'), ['failing', 'refused', 'fine']);
-    await eventually(() => expect(tried).toEqual([...Array(4).fill('failing'), 'refused', 'fine']));
-    await eventually(async () => expect((await discarded()) - before).toBe(2));
-  });
-
   it('keeps the latest at a maxDepth of 1, whatever is in flight', async () => {
     await on.a.rest('PUT /v1/queues/price', { settings: { maxDepth: 1, overflow: 'discard-oldest' } });
     const consumer = await (await sessionOn(on.b, 'individual')).createConsumer(queue('price'), { prefetch: 0 });

@@ -1,9 +1,9 @@
-import { WebSocket } from 'ws';
 import { queue, topic } from '#client';
-import { decodeFrame, encodeEnvelope, encodeFrame, NATIVE_SUBPROTOCOL, utf8Bytes } from '#model';
+import { utf8Bytes } from '#model';
 import { amqpClient, text } from '../amqp/client.js';
 import { next, nextError, takeReady } from '../support/fixture.js';
 import { StompClient } from '../support/stomp-client.js';
+import { useRawClients } from './raw-client.js';
 import { loginOf, passwordOf, restAs, sessionAs, useSecuredCluster } from './secured.js';
 
 const on = useSecuredCluster({ nodes: 2 });
@@ -26,39 +26,7 @@ beforeAll(async () => {
   await on.admin('POST /v1/definitions', { policies: POLICIES });
 });
 
-const sockets = [];
-afterEach(() => sockets.splice(0).forEach((socket) => socket.terminate()));
-
-/** The native protocol by hand, for what the client library would never send. */
-async function rawClient(user, params = {}) {
-  const socket = new WebSocket(`${on.a.url.replace('http', 'ws')}/ws`, NATIVE_SUBPROTOCOL);
-  const waiting = new Map();
-  sockets.push(socket.on('message', (frame) => decodeFrame(frame, (answer) => waiting.get(answer.id)?.(answer))));
-  await new Promise((opened) => socket.once('open', opened));
-  const ask = (operation) =>
-    new Promise((resolve) => {
-      const id = waiting.size + 1;
-      waiting.set(id, resolve);
-      socket.send(encodeFrame([{ ...operation, id }]));
-    });
-  const { result } = await ask({ op: 'request', method: 'open', params: { credentials: loginOf(user), ...params } });
-  const send = (name, { producer = '', ...fields }) => {
-    const basics = { id: 'ID:1', timestamp: 1, persistent: true, priority: 4, properties: new Map() };
-    const envelope = encodeEnvelope({
-      ...basics,
-      destination: queue(name),
-      bodyType: 'text',
-      body: utf8Bytes(user),
-      ...fields,
-    });
-    const unused = { transaction: 0, floor: 0, flags: 0, ttlMs: 0, delayMs: 0, dedupeId: '' };
-    return ask({ op: 'send', sequence: 1, producer, envelope, ...unused });
-  };
-  const attach = (source) =>
-    ask({ op: 'request', method: 'attach', params: { consumer: waiting.size, source, acknowledge: 'explicit' } });
-  return { ...result, send, attach };
-}
-
+const rawClient = useRawClients(on);
 const waitingIn = async (name) => (await on.admin(`GET /v1/queues/${name}/messages`)).messages;
 
 describe('there is no way round a policy', () => {

@@ -40,6 +40,7 @@ it.each([
     { op: 'settle', id: 1, transaction: 2, consumer: 3, settlement: 4, recall: 0, details: {}, tags: [5, 6] },
   ],
   ['040102ffffffffffffff0f04', { op: 'flow', consumer: 1, messages: 2, bytes: 9007199254740991, taken: 4 }],
+  ['0501027b7d020708', { op: 'handBack', id: 1, details: {}, envelope }],
   ['41010474727565', { op: 'reply', id: 1, result: true }],
   ['4201016302c3a9', { op: 'failure', id: 1, code: 'c', message: 'é' }],
   ['4301020166', { op: 'confirm', id: 1, matched: 2, firstId: 'f' }],

@@ -18,7 +18,8 @@ export interface Frame {
 }
 
 function envelopeOf(operation: Operation): Uint8Array | undefined {
-  return operation.op === 'send' || operation.op === 'deliver' ? operation.envelope : undefined;
+  const { op } = operation;
+  return op === 'send' || op === 'deliver' || op === 'handBack' ? operation.envelope : undefined;
 }
 
 /** Only the last envelope can be left out, as `tail`. */

@@ -36,6 +36,7 @@ interface Operations {
     tags: readonly number[];
   };
   flow: { consumer: number; messages: number; bytes: number; taken: number };
+  handBack: { id: number; details: unknown; envelope: Uint8Array };
   reply: { id: number; result: unknown };
   failure: { id: number; code: string; message: string };
   confirm: { id: number; matched: number; firstId: string };
@@ -68,6 +69,7 @@ const OPCODES = {
   send: 2,
   settle: 3,
   flow: 4,
+  handBack: 5,
   reply: 65,
   failure: 66,
   confirm: 67,
@@ -144,6 +146,11 @@ export function writeOperation(writer: ByteWriter, operation: Operation): void {
       writer.uint(operation.messages);
       writer.uint(operation.bytes);
       return writer.uint(operation.taken);
+    case 'handBack':
+      writer.u8(OPCODES.handBack);
+      writer.uint(operation.id);
+      writeJson(writer, operation.details);
+      return writer.uint(operation.envelope.length);
     case 'reply':
       writer.u8(OPCODES.reply);
       writer.uint(operation.id);
@@ -228,6 +235,8 @@ export function readOperation(reader: ByteReader, longest = Infinity): Operation
         bytes: reader.uint(),
         taken: reader.uint(),
       };
+    case OPCODES.handBack:
+      return { op: 'handBack', id: reader.uint(), details: readJson(reader, longest), envelope: reader.bytes() };
     case OPCODES.reply:
       return { op: 'reply', id: reader.uint(), result: readJson(reader, longest) };
     case OPCODES.failure:

@@ -62,6 +62,13 @@ export class NativeAdapter {
         return this.answer(operation.id, OPERATION_BYTES + operation.envelope.length, session.send(operation), confirm);
       case 'settle':
         return this.answer(operation.id, OPERATION_BYTES, session.settle(operation), reply);
+      case 'handBack':
+        return this.answer(
+          operation.id,
+          OPERATION_BYTES + operation.envelope.length,
+          session.handBack(operation),
+          reply,
+        );
       case 'flow':
         return session.flow(operation);
       default:

@@ -1,11 +1,11 @@
-import { browse, Directory, seekNamed, staleDelivery } from '#engine';
+import { browse, deadLetterHandedBack, Directory, seekNamed, staleDelivery } from '#engine';
 import type { Connection, Consumer, ConsumerSink, Delivery, Settlement, Transaction } from '#engine';
 import { decodeEnvelope, PenstockError, RECALLS, SEND_FLAGS, SETTLEMENTS, toPenstockError } from '#model';
 import type { DeliveryState, Method, Operation, Params, Receipt, Result, ScheduleMethod } from '#model';
 import { NO_REF } from '#store';
 import { validated } from '../core/validation.js';
 import type { KeptConsumer } from './kept-consumer.js';
-import { SETTLE_DETAILS } from './request-schemas.js';
+import { HAND_BACK_DETAILS, SETTLE_DETAILS } from './request-schemas.js';
 
 type Handlers = {
   [Name in Exclude<Method, 'open' | ScheduleMethod>]: (params: Params<Name>) => Promise<Result<Name> | void>;
@@ -37,6 +37,8 @@ export class NativeSession implements Handlers {
   private readonly attaching = new Set<number>();
   private readonly retired = new WeakSet<Consumer>();
   private readonly transactions = new Map<number, Transaction>();
+  /** A client may hand back no more than it was sent, so one that may only read cannot store what it likes. */
+  private returnableBytes = 0;
 
   constructor(
     readonly connection: Connection,
@@ -85,6 +87,15 @@ export class NativeSession implements Handlers {
     this.forgetIfDone(operation.consumer);
     await stored;
     if (!complete) throw staleDelivery();
+  }
+
+  async handBack({ details, envelope }: Operation<'handBack'>): Promise<void> {
+    const given = validated('the details of a hand-back', HAND_BACK_DETAILS, details);
+    if (envelope.length > this.returnableBytes) {
+      throw new PenstockError('STALE_DELIVERY', 'Only a message that came on this socket can be handed back');
+    }
+    this.returnableBytes -= envelope.length;
+    await deadLetterHandedBack(this.connection.access, given, envelope);
   }
 
   flow({ consumer, messages, bytes, taken }: Operation<'flow'>): void {
@@ -187,8 +198,10 @@ export class NativeSession implements Handlers {
 
   private sinkFor(consumer: number, keepable: boolean): ConsumerSink {
     return {
-      deliver: (delivery, envelope) =>
-        this.deliver(consumer, delivery.tag, delivery, envelope, keepable ? delivery.ref : NO_REF),
+      deliver: (delivery, envelope) => {
+        if (delivery.ref === NO_REF) this.returnableBytes += envelope.length;
+        this.deliver(consumer, delivery.tag, delivery, envelope, keepable ? delivery.ref : NO_REF);
+      },
       revoked: (deliveries, reason) =>
         this.emit({ op: 'revoke', consumer, reason, tags: deliveries.map(({ tag }) => tag) }),
       ended: ({ code, message }) => {

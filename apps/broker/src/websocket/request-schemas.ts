@@ -96,3 +96,5 @@ export const REQUEST_SCHEMAS: { [Name in Method]: z.ZodType<Params<Name>> } = {
 };
 
 export const SETTLE_DETAILS = z.strictObject({ delayMs: count.optional(), reason: z.string().optional() });
+
+export const HAND_BACK_DETAILS = z.strictObject({ source: destination, deliveries: handle, reason: z.string() });

@@ -18,11 +18,10 @@ import { Delivery, taken, type Holder } from './delivery.js';
 import { Inbox } from './inbox.js';
 import type { NackOptions } from '../api/message.js';
 import type { ReceiverSession } from './owner.js';
+import { handBack, mayRetry, reportDropped } from './plain-failures.js';
 import { requeue, settleEach, Settler, tagsOf, type Settling } from './settler.js';
 
 const LAZY_ACK_MS = 100;
-/** A plain subscriber has no mailbox to return a message to, so it gets this many tries here. */
-const LOCAL_DELIVERIES = 4;
 const DONE = Promise.resolve();
 
 /** A consumer's dealings with the broker: attaching, and the fate of each message that it is sent. */
@@ -233,7 +232,7 @@ export class Receiver implements Holder {
     const { expiresAt, deliveryCount } = delivery.state;
     if (expiresAt !== 0 && expiresAt <= this.session.core.link.latest.now()) {
       // The broker removes an expired message as it comes back.
-      if (this.presettled) this.reportDropped('expired');
+      if (this.presettled) reportDropped(this.session.core.link, 'expired');
       else delivery.settler.settle([delivery], { settlement: 'release' }).catch(ignore);
       return false;
     }
@@ -290,24 +289,15 @@ export class Receiver implements Holder {
     return [...this.unsettled].some((other) => other.message.groupId === message.groupId) ? 'seen-group' : 'group';
   }
 
-  private reportDropped(as: 'discarded' | 'expired'): void {
-    this.session.core.link.request('dropped', { as }).catch(ignore);
-  }
-
-  private retryLocally(delivery: Delivery, { settlement }: Settling): Promise<void> {
-    const { settler, reference, envelope, state, message } = delivery;
-    if (settlement !== 'dead-letter' && state.deliveryCount < LOCAL_DELIVERIES && !this.closed) {
-      this.inbox.finish(-1);
-      this.inbox.putBack(
-        new Delivery(this, settler, reference, envelope, { ...state, deliveryCount: state.deliveryCount + 1 }),
-      );
-      return DONE;
+  private retryLocally(delivery: Delivery, settling: Settling): Promise<void> {
+    if (this.closed || !mayRetry(delivery, settling)) {
+      return handBack(this.session.core.link, this.source.destination, delivery, settling);
     }
-    this.reportDropped('discarded');
-    const remedy = 'A durable or shared subscription would keep it';
-    throw new PenstockError(
-      'LIMIT_EXCEEDED',
-      `Dropped ${message.id}, which a plain subscriber could not handle. ${remedy}`,
+    const { settler, reference, envelope, state } = delivery;
+    this.inbox.finish(-1);
+    this.inbox.putBack(
+      new Delivery(this, settler, reference, envelope, { ...state, deliveryCount: state.deliveryCount + 1 }),
     );
+    return DONE;
   }
 }

@@ -114,6 +114,12 @@ export class Channel {
     });
   }
 
+  handBack(details: object, envelope: Uint8Array): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      this.batcher.add({ op: 'handBack', id: this.expect({ resolve, reject }), details, envelope });
+    });
+  }
+
   /** Resolves once `work` has, or the channel is closed. */
   unlessClosed(work: Promise<void>): Promise<void> {
     return new Promise((done) => {

@@ -7,6 +7,8 @@ import type { Delivery, Settlement } from '../contracts/types.js';
 const LONGEST_REASON = 1000;
 const REST_MS = 100;
 
+export const shortReason = (reason: string): string => reason.slice(0, LONGEST_REASON);
+
 export function staleDelivery(): PenstockError {
   return new PenstockError('STALE_DELIVERY', 'The message is no longer held; it was or will be delivered again');
 }
@@ -31,9 +33,9 @@ export function returnOutcome(settlement: Settlement): ReturnOutcome | undefined
     case 'retry': {
       const { delayMs, reason } = settlement;
       checkWait('delayMs', delayMs);
-      return { recall, avoid, notes, seen: true, attempt: true, delayMs, reason: reason?.slice(0, LONGEST_REASON) };
+      return { recall, avoid, notes, seen: true, attempt: true, delayMs, reason: reason && shortReason(reason) };
     }
     case 'dead-letter':
-      return { recall, seen: true, attempt: true, deadLetter: settlement.reason.slice(0, LONGEST_REASON) };
+      return { recall, seen: true, attempt: true, deadLetter: shortReason(settlement.reason) };
   }
 }

@@ -24,12 +24,16 @@ export function filterOf({ destination, filters, selector, convertStrings }: Top
   };
 }
 
+export function unnamedDeadLetterQueue({ temporary, topic }: RouteFilter): string {
+  return temporary ? 'DLQ.temporary' : `DLQ.topic.${topic}`;
+}
+
 export function subscriptionOf(source: TopicSource, owner: Sender, consumerId: string): PlacedSubscription {
   const clientId = source.keptBy === 'members' ? undefined : owner.clientId;
   if (source.subscription) return namedSubscriptionOf(source, source.subscription, clientId);
   const filter = filterOf(source);
   const local = source.noLocal ? `connection:${owner.id}` : undefined;
-  const deadLetterQueue = filter.temporary ? 'DLQ.temporary' : `DLQ.topic.${filter.topic}`;
+  const deadLetterQueue = unnamedDeadLetterQueue(filter);
   const definition = { ...filter, durable: false, shared: false, noLocal: local, deadLetterQueue };
   return { address: anonymousAddress(consumerId), definition };
 }

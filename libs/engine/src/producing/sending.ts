@@ -68,7 +68,7 @@ function check({ envelope, ttlMs, delayMs, dedupeId, literal }: SendRequest, max
 /**
  * Only the broker may say who sent a message, so it sets `userId` and drops a `JMSXUserID` property from the client.
  */
-function stamped(envelope: Envelope, userId: string | undefined): Envelope {
+export function stamped(envelope: Envelope, userId: string | undefined): Envelope {
   const { properties } = envelope;
   if (!properties.has(USER_PROPERTY)) return envelope.userId === userId ? envelope : { ...envelope, userId };
   return { ...envelope, userId, properties: new Map([...properties].filter(([name]) => name !== USER_PROPERTY)) };

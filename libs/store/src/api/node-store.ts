@@ -6,7 +6,7 @@ import type { PackedKept, PackedSettlement } from '../contract/operations.js';
 import { HOME, type AwayPartition } from '../contract/partitions.js';
 import type { Acknowledgement, ConnectionRecord, Held, Kept, LeavingCause } from '../contract/consuming.js';
 import type { RouteFilter } from '../contract/routes.js';
-import type { ProducerIdentity, SendOutcome, StoreSend } from '../contract/sends.js';
+import type { Death, HandedBackMessage, ProducerIdentity, SendOutcome, StoreSend } from '../contract/sends.js';
 import type { HostDefaults } from '../contract/settings.js';
 import type { Router } from '../partitions/router.js';
 import { topicOf } from '../partitions/subjects.js';
@@ -167,6 +167,15 @@ export class NodeStore {
 
   close(id: string, generation: number | undefined, cause: LeavingCause, lingerMs?: number): Promise<unknown> {
     return this.router.afterAllOf(id, () => this.router.visitors.close(id, generation, cause, lingerMs));
+  }
+
+  /** Stores what a plain subscriber gives up on, in the dead-letter queue of its topic's rules or else the usual one. */
+  deadLetter(topic: string | undefined, usualQueue: string, message: HandedBackMessage, death: Death): Promise<true> {
+    const { envelope, ...rest } = message;
+    return this.router.home.submitLate(
+      (contents) => ['dead_letter', topic, usualQueue, { ...rest, body: contents.addEnvelope(envelope) }, death],
+      { bytes: envelope.length },
+    );
   }
 
   /** Counts messages that a plain subscriber will never get. One operation stands for all until the call leaves. */

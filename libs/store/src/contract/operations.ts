@@ -15,7 +15,7 @@ import type {
 } from './administering.js';
 import type { ConnectionRecord, ConsumerRecord, LeavingCause, ReturnOutcome } from './consuming.js';
 import type { RouteFilter, SubscriptionDefinition } from './routes.js';
-import type { SendOptions, SendOutcome, StoreSend } from './sends.js';
+import type { Death, HandedBackMessage, SendOptions, SendOutcome, StoreSend } from './sends.js';
 import type { DestinationSettings } from './settings.js';
 
 /** See `lua/records/producer.lua`. */
@@ -169,6 +169,12 @@ export interface Operations extends SessionOperations, PartitionOperations {
   finish_seeding(address: string, consumer: string): number;
   watch(address: string, watcher?: Watcher): boolean;
   outcome(producer: string, sequence: number): { outcome?: unknown };
+  dead_letter(
+    topic: string | undefined,
+    usualQueue: string,
+    message: Omit<HandedBackMessage, 'envelope'> & { readonly body: number },
+    death: Death,
+  ): true;
   dropped(event: 'discarded' | 'expired', count: number): true;
 
   seek(address: string, from: number | undefined): { discarded: number; topic: string };

@@ -72,3 +72,18 @@ export interface SendOutcome {
   /** Set for a duplicate. */
   readonly firstId?: string;
 }
+
+/** See `lua/flows/handing-back.lua`. */
+export interface HandedBackMessage {
+  readonly priority: number;
+  readonly options: SendOptions | undefined;
+  readonly envelope: Uint8Array;
+}
+
+/** Why a message is dead-lettered. The `origin` is an address. */
+export interface Death {
+  readonly reason: string;
+  readonly origin: string;
+  readonly deliveries: number;
+  readonly attempts: number;
+}

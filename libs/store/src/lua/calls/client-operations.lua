@@ -1,6 +1,7 @@
 -- The operations by which connections and consumers come and go, and the rarer ones of their daily work.
 local Claim = require('flows.claim')
 local Dispatch = require('flows.dispatch')
+local HandingBack = require('flows.handing-back')
 local Seeding = require('flows.seeding')
 local Filling = require('flows.filling')
 local Settle = require('flows.settle')
@@ -106,6 +107,8 @@ end
 function Operations.outcome(producer, sequence)
   return { outcome = Producer.outcome(producer, sequence) }
 end
+
+Operations.dead_letter = HandingBack.dead_letter
 
 -- Counts what the caller's plain subscribers have dropped, since they have no mailbox to count it in.
 function Operations.dropped(event, count)

@@ -8,6 +8,13 @@ local Settings = require('records.settings')
 
 local Move = {}
 
+-- Appends a run, with its `priority`, `ends`, `traits` and `bytes`, to a mailbox here or sends it to one elsewhere.
+function Move.into(target, run)
+  if not target.elsewhere then return Append.run({ target }, run.priority, run.ends, run.traits, run.bytes) end
+  run.kind, run.address = 'messages', target.address
+  Elsewhere.forward(run)
+end
+
 -- Counts them under `event`, and returns how many they are. A dead letter keeps its `death` until it is back at its
 -- origin, and once `moved` it can be dead-lettered again.
 function Move.across(run, piece, target, event, death)
@@ -25,15 +32,10 @@ function Move.across(run, piece, target, event, death)
   else
     bytes = Run.read(run, piece.from, piece.to)
   end
-  local priority = header.priority or run.stream.priority
-  if target.elsewhere then
-    Elsewhere.forward({
-      kind = 'messages', address = target.address, priority = priority, ends = ends, traits = traits, bytes = bytes,
-      source = run.mailbox.address, death = header.death,
-    })
-  else
-    Append.run({ target }, priority, ends, traits, bytes)
-  end
+  Move.into(target, {
+    priority = header.priority or run.stream.priority, ends = ends, traits = traits, bytes = bytes,
+    source = run.mailbox.address, death = header.death,
+  })
   spend(3, bytes and #bytes)
   return State.remove(run, piece, event)
 end

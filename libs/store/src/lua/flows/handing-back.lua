@@ -1,0 +1,30 @@
+-- A plain subscriber has no mailbox to dead-letter from, so it hands back the message that it gives up on.
+local Burst = require('flows.burst')
+local Elsewhere = require('flows.elsewhere')
+local Move = require('flows.move')
+local Duplicates = require('records.duplicates')
+local Host = require('records.host')
+local Rules = require('records.rules')
+local Server = require('records.server')
+
+local HandingBack = {}
+
+-- `message` has its `priority`, the `options` of a send and the index of its `body`. It goes to the dead-letter queue
+-- that a rule gives the subscriber's `topic`, or else to the `usual` one.
+function HandingBack.dead_letter(topic, usual, message, death)
+  local bytes, name = ARGV[message.body], Rules.settings_for({ topic = topic }).deadLetterQueue or usual
+  -- Thousands of subscribers may fail the same message, and one dead letter is enough.
+  local key = 'handed-back:' .. redis.sha1hex(bytes) .. ' ' .. name
+  if Duplicates.first_outcome(key) then return true end
+  local refused = Server.admit(#bytes)
+  if refused then return refused end
+
+  local traits = Burst.traits(message.options or NONE, false) or {}
+  traits.death, death.at = death, NOW
+  Move.into(Elsewhere.queue(name), { priority = message.priority, ends = { #bytes }, traits = traits, bytes = bytes })
+  Duplicates.remember(key, true)
+  Host.count('deadLettered', 1)
+  return true
+end
+
+return HandingBack
