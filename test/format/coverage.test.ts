@@ -6,11 +6,13 @@ import { commandsIn } from './snapshot.js';
 const RECORDS = 'format host defaults schedulers node results queue details deleted consumer run group schedule'.split(
   ' ',
 );
-const PARTITION_RECORDS = 'mail-read welcomed reserved prepared routes departure relocating leaving'.split(' ');
-/** The keys of every partition count as home's. */
-const commands = ['format', 'format/partitions']
+const PARTITION_RECORDS =
+  'mail-read welcomed prepared prepared-publishes hold routes departure relocating leaving'.split(' ');
+const CHORE_RECORDS = 'instalments instalment recall forsaken'.split(' ');
+/** The keys of every broker and partition count as those of one home. */
+const commands = ['format', 'format/partitions', 'format/chores']
   .flatMap((folder) => commandsIn(readFileSync(`test/${folder}/format-${SHARED.FORMAT}.redis`, 'utf8')))
-  .map(([command, key, ...rest]) => [command, key.replace(/\{default\/.*?\}/, '{default}'), ...rest]);
+  .map(([command, key, ...rest]) => [command, key.replace(/^\w+:\{default.*?\}/, 'penstock:{default}'), ...rest]);
 
 const absentFrom = (names: string[], families: string[]) =>
   families.filter((family) => !names.some((name) => `${name}:`.startsWith(`${family}:`)));
@@ -33,6 +35,6 @@ describe('the fixture of the current format', () => {
   it('has a record of every kind', () => {
     const { records } = hostKeys('penstock', 'default');
     const names = commands.filter(([, key]) => key === records).map(([, , name]) => name);
-    expect(absentFrom(names, [...RECORDS, ...PARTITION_RECORDS])).toEqual([]);
+    expect(absentFrom(names, [...RECORDS, ...PARTITION_RECORDS, ...CHORE_RECORDS])).toEqual([]);
   });
 });

@@ -38,9 +38,18 @@ describe.each(range(SHARED.FORMAT + 1).slice(2))('the partitions that were store
     expect(await partitionOf(on.redis, queue('moving'))).toBe(0);
   });
 
+  it('go on with a replay of a history that lies in another partition', async () => {
+    const source = { destination: topic('ledger.*'), subscription: { name: 'replaying', shared: true, durable: true } };
+    const { consumer, deliveries, received } = await on.a.consume(source);
+    await eventually(async () => {
+      await consumer.settle(deliveries.splice(0), { kind: 'acknowledge' });
+      expect(await received()).toEqual([11, 12, 13, 14]);
+    });
+  });
+
   it("route a topic to its own partition's subscriptions, and to home's", async () => {
     await on.a.burst([10], {}, topic('news.today'));
-    const both = [1, 10];
+    const both = [1, 15, 10];
     expect(await contentsOf(subscription('news.today'), subscription('all'))).toEqual([both, both]);
   });
 });

@@ -26,7 +26,7 @@ async function commitUntil(peer, steps, sends, taken?) {
   await frozen;
 }
 
-afterAll(async () => {
+afterEach(async () => {
   for (const { gates } of peers) gates.open();
   for (const { engine, link } of peers) await engine.stop().finally(() => link.close());
   await on.redis.stop();
@@ -36,11 +36,16 @@ it(`records partitions in format ${SHARED.FORMAT}`, async () => {
   on.redis = await RedisServer.start();
   on.a = await start();
   const [decided, undecided, givenUp, holding] = [await start(), await start(), await start(), await start()];
+  const retaining = await start();
   const [left, right, source] = [await queueIn(1, 'left'), await queueIn(2, 'right'), await queueIn(3, 'source')];
   const [failing, moving] = [await queueIn(3, 'failing', { deadLetterQueue: 'right' }), await queueIn(1, 'moving')];
   await subscribeIn(2, 'news.today');
   await subscribe('all', 'news.*');
   await on.a.burst([1], {}, topic('news.today'));
+  await subscribeIn(3, 'ledger.a', {}, { historyBytes: 1_000_000 });
+  await on.a.burst([11, 12, 13, 14], {}, topic('ledger.a'));
+  // Its limit keeps it from being given all of its past, so the topic's partition holds the rest for it.
+  await subscribe('replaying', 'ledger.*', { startAt: 'earliest', settings: { maxDepth: 4 } });
   await on.a.burst([2], {}, source);
   await on.a.burst([3], {}, failing);
   await on.a.burst([4], { size: 20_000 }, moving);
@@ -66,7 +71,8 @@ it(`records partitions in format ${SHARED.FORMAT}`, async () => {
   on.a.store.admin.relocate('queue:moving', 0).catch(ignore);
   await eventually(async () => expect(await takeSnapshot(on.redis.url)).toContain(' leaving:queue:moving '));
 
-  for (const { gates } of [on.a, decided, undecided]) void gates.hold('deliver');
+  for (const { gates } of [on.a, decided, undecided, retaining]) void gates.hold('deliver');
+  await commitUntil(retaining, ['prepare 2', 'decide 0'], [[topic('news.today'), 15, { retain: true }]]);
   await commitUntil(undecided, ['prepare 3'], [[left, 7]], taken);
   await commitUntil(
     decided,
