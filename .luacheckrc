@@ -6,7 +6,7 @@ read_globals = {
   'FORMAT', 'RUN_MESSAGES', 'ENVELOPE_HEAD_BYTES', 'BUNDLE_FROM_BYTES', 'MOST_COPIES', 'NODE_SILENCE_MS',
   'PAST',
   'format', 'min', 'max', 'call', 'pack', 'unpacked', 'NONE', 'spend', 'exhausted', 'digits', 'decoded',
-  'call_over', 'refusal', 'per_call', 'attempt',
+  'call_over', 'values_in', 'refusal', 'per_call', 'attempt',
 }
 globals = { 'NOW', 'budget' }
 files['libs/store/src/lua/base/prelude.lua'] = { ignore = { '211', '221', '231', '241' } }

@@ -1,7 +1,7 @@
 import { deferred, topic } from '#model';
 import { eventually, range } from '../support/fixture.js';
 import { numbered } from './numbered.js';
-import { inSmallSteps, recordsNamed } from './stepping.js';
+import { fieldsOf, inSmallSteps } from './stepping.js';
 import { outcomeOf, withTwoEngines, work } from './two-engines.js';
 
 const news = topic('news');
@@ -16,16 +16,19 @@ withTwoEngines('a publish with more copies than one call files', (on) => {
   const contents = () => Promise.all(NAMES.map((name) => on.b.contents(mailboxOf(name))));
   const commit = (sends) => outcomeOf(on.a.engine.broker.leases(on.a.connection.access).commit(sends));
 
-  async function putChoresOff() {
-    for (const key of await on.redis.call('KEYS', '*}:chores')) {
-      const chores = (await on.redis.call('ZRANGE', key, 0, -1)).filter((chore) => chore.startsWith('dispatch '));
-      for (const chore of chores) await on.redis.call('ZADD', key, 2 ** 50, chore);
+  const owed = () => fieldsOf(on, 'owed');
+
+  async function dropChores() {
+    for (const key of await on.redis.call('KEYS', '*}:owing:*')) {
+      const [, partition, list] = /^(.*):owing:(.*)$/.exec(key);
+      await on.redis.call('ZREM', `${partition}:chores`, `owed ${list}`);
+      await on.redis.call('DEL', key);
     }
   }
 
   /** No chore files its copies, so each mailbox gets them only as something opens it. */
   async function leaveOwed(operation, act) {
-    const stopped = stopAfter(on.a, operation, putChoresOff);
+    const stopped = stopAfter(on.a, operation, dropChores);
     const done = act();
     (await stopped)();
     return done;
@@ -39,11 +42,11 @@ withTwoEngines('a publish with more copies than one call files', (on) => {
   it('is in every subscription for whoever looks first, and ahead of what comes later', async () => {
     await publishOwed(1, { size: 9000 });
     await publishOwed(2, { delayMs: 60_000, ttlMs: 120_000 });
-    expect(await recordsNamed(on, 'owed:')).toHaveLength(3);
+    expect(await owed()).toHaveLength(3);
 
     const report = await on.b.administration.describe(mailboxOf('first'));
     expect(report).toMatchObject({ ready: 1, scheduled: 1, counts: { sent: 2 } });
-    expect(await recordsNamed(on, 'owed:')).toHaveLength(2);
+    expect(await owed()).toHaveLength(2);
     await on.b.administration.delete(mailboxOf('third'));
     await on.b.burst([3], {}, news);
     await subscribe('third');
@@ -54,7 +57,7 @@ withTwoEngines('a publish with more copies than one call files', (on) => {
     await subscribe('first', { lastValueKey: 'JMSXGroupID' });
     await subscribe('second', { lastValueKey: 'JMSXGroupID', maxDepth: 2 });
     for (const [number, groupId] of ['a', 'b', 'a'].entries()) await publishOwed(number, { groupId, size });
-    expect(await recordsNamed(on, 'owed:')).toHaveLength(2);
+    expect(await owed()).toHaveLength(2);
     expect(await publishOwed(3, { groupId: 'c', size })).toEqual(['MAILBOX_FULL']);
     expect(await contents()).toEqual([
       [1, 2],
@@ -70,7 +73,7 @@ withTwoEngines('a publish with more copies than one call files', (on) => {
   it('is owed even to a subscription that its consumer has only just made', async () => {
     const { received } = await consume('fourth');
     const owedAtOnce = deferred();
-    const stopped = stopAfter(on.a, 'send', async () => owedAtOnce.resolve(await recordsNamed(on, 'owed:')));
+    const stopped = stopAfter(on.a, 'send', async () => owedAtOnce.resolve(await owed()));
     const published = on.a.burst([1], {}, news);
     (await stopped)();
     expect([await published, (await owedAtOnce.promise).length, await received()]).toEqual([['stored'], 4, [1]]);
@@ -80,7 +83,7 @@ withTwoEngines('a publish with more copies than one call files', (on) => {
     await subscribe('second', { maxDepth: 2 });
     const outcomes = [await publishOwed(1), await publishOwed(2), await publishOwed(3)];
     expect(outcomes.flat()).toEqual(['stored', 'stored', 'MAILBOX_FULL']);
-    expect(await recordsNamed(on, 'owed:')).toHaveLength(3);
+    expect(await owed()).toHaveLength(3);
     expect(await contents()).toEqual(NAMES.map(() => [1, 2]));
   });
 
@@ -116,15 +119,28 @@ withTwoEngines('a publish with more copies than one call files', (on) => {
     await on.a.consume({ destination: news, subscription: { name: 'live', shared: true, durable: false } }, 0);
     const outcomes = await Promise.all([commit([1, 2].map((n) => numbered(news, n))), commit([numbered(news, 3)])]);
     expect([outcomes, await contents()]).toEqual([['stored', 'stored'], NAMES.map(() => [1, 2, 3])]);
-    expect(await recordsNamed(on, 'owed:')).toEqual([]);
+    expect(await owed()).toEqual([]);
     await on.a.administration.deleteRule(rule);
+  });
+
+  it('obeys a rule from the moment that the rule is confirmed', async () => {
+    // The rule's round takes several calls to get past these, to the subscriptions.
+    const addresses = range(1500).map((number) => `queue:${number}`);
+    await Promise.all(addresses.map((address) => on.a.store.admin.declare(address, undefined)));
+    await on.a.burst([1], {}, news);
+    const rule = { kind: 'subscription', pattern: 'third', settings: { maxDepth: 1 } };
+    await on.a.administration.setRule(rule);
+    expect(await on.b.burst([2], {}, news)).toEqual(['MAILBOX_FULL']);
+    await on.a.administration.deleteRule(rule);
+    expect(await on.b.burst([3], {}, news)).toEqual(['stored']);
+    await Promise.all(addresses.map((address) => on.a.store.admin.delete(address, { ifUnused: false })));
   });
 
   it('may be a commit to a queue that it makes', async () => {
     // So many weigh too much to share a call with the making of the queue.
     const sends = range(130).map((number) => numbered(work, number, { groupId: `${number}` }));
     expect(await leaveOwed('commit', () => commit(sends))).toBe('stored');
-    expect(await recordsNamed(on, 'owed:')).toEqual(['owed:queue:work']);
+    expect(await owed()).toEqual(['queue:work']);
     await on.b.burst([130]);
     expect(await (await on.b.consume()).received()).toEqual(range(131));
   });

@@ -55,8 +55,10 @@ export function inSmallSteps(on, atOnce) {
   };
 }
 
-/** The names of the records, in all partitions, that start with a prefix. */
-export async function recordsNamed({ redis }, prefix) {
-  const names = await Promise.all((await redis.call('KEYS', '*}:records')).map((key) => redis.call('HKEYS', key)));
-  return names.flat().filter((name) => name.startsWith(prefix));
+/** The fields of one of the store's hashes, in all partitions. */
+export async function fieldsOf({ redis }, hash) {
+  return (await Promise.all((await redis.call('KEYS', `*}:${hash}`)).map((key) => redis.call('HKEYS', key)))).flat();
 }
+
+export const recordsNamed = async (on, prefix) =>
+  (await fieldsOf(on, 'records')).filter((name) => name.startsWith(prefix));

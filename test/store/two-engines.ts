@@ -95,7 +95,7 @@ export const outcomeOf = (promise) =>
 
 /** A subscription whose consumer has closed may go by itself between the listing and the deletion. */
 export async function deleteMailboxes(peer) {
-  for (const { address } of await peer.connection.host.reader.list('', 100)) {
+  for (const { address } of await peer.connection.host.reader.list('', 1000)) {
     const outcome = await outcomeOf(peer.store.admin.delete(address, { ifUnused: false }));
     expect(['stored', 'NOT_FOUND']).toContain(outcome);
   }

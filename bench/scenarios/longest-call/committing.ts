@@ -6,10 +6,13 @@ import { scaled } from '../scenario.js';
 import { unalike, type Case } from './stage.js';
 
 /** About as much as the default `maxTransactionWeight` admits. */
-const [MOST_UNALIKE, MOST_QUEUES] = [3700, 4990];
+const [MOST_UNALIKE, MOST_QUEUES] = [3120, 4160];
 
 export const sending: Case = async (stage, context) => {
-  const [alike, others] = [scaled(context, 49_999), scaled(context, MOST_UNALIKE)];
+  const [alike, others] = [
+    scaled(context, stage.divided ? 49_000 : 50_000),
+    scaled(context, stage.admitted(MOST_UNALIKE)),
+  ];
   return {
     [`A commit of ${formatted(alike)} sends to a queue`]: await stage.committing(alike, () => queue('alike')),
     [`A commit of ${formatted(others)} unalike sends to a queue`]: await stage.committing(
@@ -21,7 +24,7 @@ export const sending: Case = async (stage, context) => {
 };
 
 export const scattering: Case = async (stage, context) => {
-  const count = scaled(context, MOST_QUEUES);
+  const count = scaled(context, stage.admitted(MOST_QUEUES));
   const value = await stage.committing(count, (number) => queue(`new-${number}`));
   return { [`A commit of ${formatted(count)} sends, each to a new queue`]: value };
 };

@@ -2,7 +2,7 @@ import type { Row, Target } from '../../report/results.js';
 import type { Context, Scenario } from '../scenario.js';
 import { closing, dying, trimming } from './clearing.js';
 import { scattering, sending, settling } from './committing.js';
-import { publishing, publishingToConsumers, publishingUnalike } from './publishing.js';
+import { defining, publishing, publishingToConsumers, publishingUnalike } from './publishing.js';
 import { Stage, type Case } from './stage.js';
 
 const CHUNKED: Target = ['at most', 20];
@@ -26,7 +26,7 @@ async function rowsOf(cases: readonly Case[], target: Target, divided: boolean, 
 export const longestCall: Scenario = async (context) => {
   const rows = [
     ...(await rowsOf([trimming, closing], CHUNKED, false, context)),
-    ...(await rowsOf([dying, ...PUBLISHES_AND_COMMITS], ATOMIC, false, context)),
+    ...(await rowsOf([dying, defining, ...PUBLISHES_AND_COMMITS], ATOMIC, false, context)),
   ];
   const title =
     'The longest call in Redis. Unalike messages each have a group of their own, a delay and a time to live';
@@ -34,7 +34,7 @@ export const longestCall: Scenario = async (context) => {
 };
 
 export const longestPrepared: Scenario = async (context) => {
-  const rows = await rowsOf(PUBLISHES_AND_COMMITS, ATOMIC, true, context);
+  const rows = await rowsOf([defining, ...PUBLISHES_AND_COMMITS], ATOMIC, true, context);
   const title = 'The longest call in Redis, where the work is prepared in one partition and decided in another';
   return [{ id: 'longest-prepared', title, unit: 'ms', rows }];
 };

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { queue, type Destination, type SendOptions, type Session } from '#client';
+import { topic, type Destination, type SendOptions, type Session } from '#client';
 import { Cluster, type Node } from '../../../test/support/cluster.js';
 import { KIBIBYTE } from '../../measure/bodies.js';
 import { AS_SHIPPED, longestCallMs } from '../../measure/redis.js';
@@ -7,8 +7,10 @@ import { pipelined } from '../../measure/workloads.js';
 import type { Context } from '../scenario.js';
 
 const HOUR_MS = 3600 * 1000;
+/** A chore that goes on is due at the time of its last call, which may follow the reading of the clock. */
+const SOON_MS = 500;
 const SETTINGS = { maxTransactionMessages: 50_000, maxTransactionBytes: 128 * 2 ** 20, storeTimeoutMs: 60_000 };
-const ELSEWHERE = 'elsewhere';
+const SPANNING = 'spanning';
 
 /** Gives the milliseconds of the longest call, by the name of each piece of work. */
 export type Case = (stage: Stage, context: Context) => Promise<Record<string, number>>;
@@ -25,8 +27,8 @@ export async function until(isDone: () => Promise<boolean>): Promise<void> {
 }
 
 /**
- * A broker for one case. Where it is `divided`, all the work lies in the first of two partitions and is decided in the
- * second, so that the whole of it is prepared and then finished.
+ * A broker for one case. Where it is `divided`, all the work lies in the second of two partitions. A retained publish
+ * that also reaches a wildcard subscription makes home decide, so that the whole of the work is prepared.
  */
 export class Stage {
   private constructor(
@@ -38,9 +40,15 @@ export class Stage {
     const settings = { ...SETTINGS, partitions: divided ? 2 : 1 };
     const stage = new Stage(await Cluster.start({ nodes: 1, redis: AS_SHIPPED, settings }), divided);
     if (!divided) return stage;
-    await stage.ask('PUT /v1/settings/queue/>', { partition: 0 });
-    await stage.ask(`PUT /v1/queues/${ELSEWHERE}`, { settings: { partition: 1 } });
+    for (const kind of ['queue', 'topic']) await stage.ask(`PUT /v1/settings/${kind}/>`, { partition: 1 });
+    await stage.ask('PUT /v1/subscriptions/exact', { topic: SPANNING });
+    await stage.ask('PUT /v1/subscriptions/wildcard', { topic: '>' });
     return stage;
+  }
+
+  /** How many of something the default `maxTransactionWeight` admits here, if it admits `most` in one partition. */
+  admitted(most: number): number {
+    return this.divided ? most / 2 : most;
   }
 
   get node(): Node {
@@ -58,13 +66,13 @@ export class Stage {
     const { redis } = this.cluster;
     return longestCallMs(redis, async () => {
       await work();
-      await until(async () => (await redis.call('ZCOUNT', 'penstock:{default}:chores', '-inf', Date.now())) === 0);
+      for (const chores of (await redis.call('KEYS', '*}:chores')) as string[])
+        await until(async () => (await redis.call('ZCOUNT', chores, '-inf', Date.now() + SOON_MS)) === 0);
     });
   }
 
-  /** A transaction is decided where its first send goes. */
   async begin(session: Session): Promise<void> {
-    if (this.divided) await session.createProducer(queue(ELSEWHERE)).send('first');
+    if (this.divided) await session.createProducer(topic(SPANNING)).send('first', { retain: true });
   }
 
   async committing(
@@ -73,7 +81,7 @@ export class Stage {
     optionsOf?: (number: number) => SendOptions,
   ): Promise<number> {
     const session = await (await this.node.connect()).createSession({ acknowledge: 'transacted' });
-    await this.begin(session);
+    if (!optionsOf?.(0).retain) await this.begin(session);
     await pipelined(count, (number) =>
       session.createProducer(destinationOf(number)).send(KIBIBYTE.numbered(number), optionsOf?.(number)),
     );

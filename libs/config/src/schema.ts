@@ -128,7 +128,7 @@ export const settingsSchema = z.strictObject({
     .default(64 * MIB)
     .describe('Bytes sent in one transaction'),
   maxTransactionWeight: whole(1)
-    .default(30_000)
+    .default(25_000)
     .describe("The work that one transaction's sends give Redis, in units of about 5 µs"),
   subscriberBufferBytes: whole(1)
     .default(64 * MIB)

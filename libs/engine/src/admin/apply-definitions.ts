@@ -34,7 +34,7 @@ import {
   type QueueDefinition,
 } from './current-definitions.js';
 
-/** They are written by one script, which holds Redis up while it runs. */
+/** They are checked by one call, which holds Redis up while it runs. */
 const MOST_CHANGES = 5000;
 const MOST_MISTAKES = 20;
 

@@ -173,7 +173,7 @@ export class Leases {
     ) {
       throw transactionTooLarge(host.settings);
     }
-    checkWeight(sends, host.settings);
+    checkWeight(sends, host);
     const outcomes = await host.store.commit(this.own.id, sends, readLeases(leases, access));
     return outcomes.map((outcome, index) => receiptFor(requests[index]?.envelope.id ?? '', outcome));
   }

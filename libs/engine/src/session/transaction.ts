@@ -1,6 +1,7 @@
 import { hasCode, isBrokerTrouble, PenstockError, toPenstockError, type Destination } from '#model';
 import { addressOf, excessiveWeight, type ProducerIdentity, type StoreSend } from '#store';
 import { MailboxConsumer } from '../consuming/mailbox-consumer.js';
+import type { VirtualHost } from '../host/virtual-host.js';
 import { prepareSend, type Sender } from '../producing/sending.js';
 import type { Access } from '../security/access.js';
 import type { Refusals } from '../consuming/refusals.js';
@@ -96,7 +97,7 @@ export class Transaction {
     try {
       if (failure) throw failure;
       for (const destination of destinations.values()) this.connection.access.permitSend(destination);
-      checkWeight(sends, this.connection.access.host.settings);
+      checkWeight(sends, this.connection.access.host);
       const settlements = enlisted.map(({ consumer, settlement, deliveries }) => {
         if (deliveries.some(({ tag }) => !consumer.held(tag))) throw staleDelivery();
         const { address, record } = consumer;
@@ -183,11 +184,9 @@ export class Transaction {
   }
 }
 
-export function checkWeight(
-  sends: readonly StoreSend[],
-  { maxTransactionWeight }: { maxTransactionWeight: number },
-): void {
-  const weight = excessiveWeight(sends, maxTransactionWeight);
+export function checkWeight(sends: readonly StoreSend[], { settings, store }: VirtualHost): void {
+  const { maxTransactionWeight } = settings;
+  const weight = excessiveWeight(sends, maxTransactionWeight, store.isDivided);
   if (weight === undefined) return;
   throw new PenstockError(
     'LIMIT_EXCEEDED',

@@ -139,7 +139,7 @@ export class AdminStore {
       ],
       { endsBatch: true, weight: changes.mailboxes.length + 1 },
     );
-    await this.router.partitions.mailOf(HOME);
+    await this.inEffect();
   }
 
   setRule(rule: SettingsRule): Promise<boolean> {
@@ -152,8 +152,19 @@ export class AdminStore {
 
   private async changeRule(key: string, rule: object | undefined): Promise<boolean> {
     const existed = await this.router.submit(['set_rule', key, rule], { endsBatch: true });
-    await this.router.partitions.mailOf(HOME);
+    await this.inEffect();
     return existed;
+  }
+
+  /** Resolves once the rules or definitions that home has just taken hold for every mailbox. */
+  private async inEffect(): Promise<void> {
+    const { router } = this;
+    await router.partitions.mailOf(HOME);
+    await router.adjusted();
+    if (!router.isDivided) return;
+    await router.partitions.courier.carryFromHome();
+    await router.caughtUp();
+    await router.adjusted();
   }
 
   /** An action skips what would go to another partition until it is told how much fits there, and is then repeated. */

@@ -64,6 +64,10 @@ export class NodeStore {
       : [];
   }
 
+  get isDivided(): boolean {
+    return this.router.isDivided;
+  }
+
   /** The shard of home, and those of the partitions that answer, in a Redis Cluster. */
   get shards(): { home: string | undefined; answering: (string | undefined)[] } {
     const { home, exchanges } = this.router.partitions;
@@ -104,9 +108,8 @@ export class NodeStore {
   }
 
   /** Resolves once the virtual host can serve clients, which after a restart of Redis takes some clearing up. */
-  async ready(): Promise<void> {
-    const { exchanges } = this.router.partitions;
-    while (exchanges.some(({ discarding, isSilent }) => discarding && !isSilent)) await this.router.caughtUp();
+  ready(): Promise<void> {
+    return this.router.adjusted();
   }
 
   /** Ends the epoch on this node, without a word to Redis. */

@@ -89,7 +89,8 @@ export interface ExchangeAnswer {
   readonly choresAt?: number;
   /** How many mailboxes have yet to take the copies of wide publishes, if any have. */
   readonly owed?: number;
-  readonly discarding?: true;
+  /** A restart of Redis, a rule or a file of definitions has yet to reach every mailbox. */
+  readonly adjusting?: true;
   readonly sweptAt?: number;
   readonly mail?: MailReport;
   /** Present where the call renewed the lease. */

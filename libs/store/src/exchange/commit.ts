@@ -9,8 +9,9 @@ import type { ProducerIdentity, SendOutcome, StoreSend } from '../contract/sends
 import type { Exchange } from './exchange.js';
 import { pinAhead } from './instalments.js';
 
-/** Asking for a queue's room makes it on first use, so the commit's own call has none to make. */
-function makeQueuesAhead(exchange: Exchange, sends: readonly StoreSend[]): void {
+/** Asking for a queue's room makes it on first use, so the call of a large commit has none to make. */
+export function makeQueuesAhead(exchange: Exchange, sends: readonly StoreSend[]): void {
+  if (sends.length <= AT_ONCE.copies) return;
   const queues = new Set(sends.flatMap((send) => (send.topic === undefined ? send.route().addresses : [])));
   for (const address of queues) exchange.submit(['room', address]).catch(ignore);
 }
@@ -27,7 +28,7 @@ export async function submitCommit(
   for (const send of sends) traits.add(send);
   for (const [, , ranges] of settlements) traits.weight += weightOfRanges(ranges);
   let bursts: PackedBurst[] = [];
-  if (sends.length > AT_ONCE.copies) makeQueuesAhead(exchange, sends);
+  makeQueuesAhead(exchange, sends);
   const instalments = pinAhead(exchange, settlements);
   const committed = exchange.submitLate(
     (contents) => {

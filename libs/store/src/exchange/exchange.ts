@@ -33,8 +33,8 @@ export class Exchange {
   readonly lease: NodeLease;
   /** When a scheduler last swept, on the store's clock. */
   sweptAt = 0;
-  /** Whether Redis restarted and its non-persistent messages are still being discarded. */
-  discarding = false;
+  /** See `ExchangeAnswer`. */
+  adjusting = false;
 
   private readonly queue = new OperationQueue();
   private readonly hitchhiking = new Hitchhiking(() => this.wake());
@@ -226,7 +226,7 @@ export class Exchange {
     // After a pause, others may have had these messages. The next call reads them again, unless it is fenced.
     const mayHandOut = this.lease.runs;
     this.conversation.advance(answer, mayHandOut);
-    [this.sweptAt, this.discarding] = [answer.sweptAt ?? 0, answer.discarding ?? false];
+    [this.sweptAt, this.adjusting] = [answer.sweptAt ?? 0, answer.adjusting ?? false];
     if (answer.catalog) this.listener.catalogChanged(answer.catalog);
     this.hitchhiking.answered(answer.handedOver === true);
     this.wideSends.answered(answer);

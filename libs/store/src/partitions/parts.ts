@@ -1,5 +1,7 @@
+import { AT_ONCE } from '../codec/at-once.js';
 import type { CallContents } from '../codec/bodies.js';
 import { packBursts, spreadOutcomes } from '../codec/bursts.js';
+import { weigh } from '../codec/commit-weight.js';
 import { weightOfRanges } from '../codec/ranges.js';
 import { packIdentity, SendsLoad } from '../codec/sends.js';
 import type { PackedBurst, PackedIdentity, PackedPart, PackedSettlement } from '../contract/operations.js';
@@ -13,11 +15,13 @@ import type { Work } from './work.js';
 export class Part {
   readonly traits = new SendsLoad();
   readonly settlements: PackedSettlement[] = [];
+  /** Unlike that of its `traits`, this counts only the copies that lie in its own partition. */
+  copies = 0;
   /** The bytes that the other parts free on the same server, once that matters. */
   freed: number | undefined;
   /** Set where its settlements have been pinned ahead. */
   instalments: Instalments | undefined;
-  private readonly sends: StoreSend[] = [];
+  readonly sends: StoreSend[] = [];
   /** The work of each send, and its index there. */
   private readonly origins: [Work, number][] = [];
   private readonly anchored: Work[] = [];
@@ -28,7 +32,8 @@ export class Part {
     const parts = new Map<number, Part>();
     const partAt = (partition: number): Part =>
       parts.get(partition) ?? (parts.set(partition, new Part()).get(partition) as Part);
-    if (works.some((work) => work.copiesRetained)) partAt(HOME);
+    const atHome = works.some((work) => work.copiesRetained);
+    if (atHome) partAt(HOME);
     for (const work of works) {
       partAt(work.anchor.partition).anchored.push(work);
       work.plan.sends.forEach(({ partition, copies }, index) => {
@@ -44,7 +49,7 @@ export class Part {
         part.traits.weight += 2 * weightOfRanges(settlement[2]);
       });
     }
-    return parts;
+    return atHome ? parts : heaviestFirst(parts);
   }
 
   pack(contents: CallContents): PackedPart {
@@ -67,6 +72,7 @@ export class Part {
     this.sends.push(send);
     this.origins.push([work, index]);
     this.traits.add(send);
+    this.copies += send.route().addresses.length;
   }
 
   private outcomes(): PackedPart['outcomes'] {
@@ -80,4 +86,11 @@ export class Part {
     }
     return ranges;
   }
+}
+
+/** Preparing a part and finishing it hold Redis for longer than deciding it, which matters where one is wide. */
+function heaviestFirst(parts: Map<number, Part>): Map<number, Part> {
+  if ([...parts.values()].every(({ copies }) => copies <= AT_ONCE.copies)) return parts;
+  const weighed = Array.from(parts, (entry) => ({ entry, weight: weigh(entry[1].sends).weight }));
+  return new Map(weighed.sort((a, b) => b.weight - a.weight).map(({ entry }) => entry));
 }

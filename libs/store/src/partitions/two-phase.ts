@@ -1,6 +1,7 @@
 import { deferred, hasCode, ignore, messageOf, PenstockError } from '#model';
 import type { CallContents } from '../codec/bodies.js';
 import type { OperationCall, PackedPart, PartReply } from '../contract/operations.js';
+import { makeQueuesAhead } from '../exchange/commit.js';
 import { pinAhead } from '../exchange/instalments.js';
 import { stillUndecided } from './behind-prepared.js';
 import type { Context } from './context.js';
@@ -48,7 +49,10 @@ export class TwoPhase {
   async run(proposal: Proposal): Promise<Verdict> {
     const [{ partitions }, number] = [this.context, ++this.count];
     this.undecided.add(number);
-    for (const [at, part] of proposal.parts) part.instalments = pinAhead(partitions.at(at), part.settlements);
+    for (const [at, part] of proposal.parts) {
+      makeQueuesAhead(partitions.at(at), part.sends);
+      part.instalments = pinAhead(partitions.at(at), part.settlements);
+    }
     let verdict: Verdict;
     let unpinned: Promise<unknown>[];
     try {

@@ -10,7 +10,10 @@ local function spell()
   Key.meta = base .. 'meta' -- string: shuts out the nodes of format 1, which need a hash here
   Key.due = base .. 'due' -- sorted set: alarms, by time
   Key.chores = base .. 'chores' -- sorted set: work that any call continues, by time
+  Key.owed = base .. 'owed' -- hash: address to the copies that its mailbox has yet to file
+  Key.owing = base .. 'owing:' -- list, by a serial number: the mailboxes that one call has left owed
   Key.rules = base .. 'rules' -- hash: destination settings by pattern
+  Key.defining = base .. 'defining' -- list: the changes of a file of definitions that have yet to be made
   Key.catalog = base .. 'catalog' -- hash: the table that every node mirrors
   Key.catalog_log = base .. 'catalog-log' -- stream: its latest changes
   Key.leases = base .. 'leases' -- sorted set: live nodes, by the end of their lease
@@ -31,6 +34,7 @@ local function spell()
   Key.segments_released = base .. 'segments-released' -- sorted set: segments to delete after their grace
   Key.offload = base .. 'offload' -- channel: a mailbox has outgrown its allowance
   Key.prepared = base .. 'prepared' -- hash: work that spans partitions, and waits here for its decision
+  Key.reserved = base .. 'reserved' -- hash: address to the room that such work has been promised
   Key.mail = base .. 'mail:' -- stream: the letters to each other partition
   Key.alarm = base .. 'alarm' -- channel: something falls due soon
 

@@ -38,6 +38,16 @@ local function call_over(command, key, values)
   for first = 1, #values, 1000 do call(command, key, unpack(values, first, min(first + 999, #values))) end
 end
 
+-- The values of any number of a hash's fields, with false for each that it lacks.
+local function values_in(key, fields)
+  local values = fields[1] and call('HMGET', key, unpack(fields, 1, min(1000, #fields))) or {}
+  for first = 1001, #fields, 1000 do
+    local more = call('HMGET', key, unpack(fields, first, min(first + 999, #fields)))
+    for index = 1, #more do values[first + index - 1] = more[index] end
+  end
+  return values
+end
+
 local function refusal(code, subject, limit)
   return { refused = code, subject = subject, limit = limit }
 end

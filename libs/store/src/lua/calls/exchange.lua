@@ -107,7 +107,8 @@ function Commands.exchange(request)
   local result = {
     status = status, now = NOW, restarts = state.restarts, choresAt = state.choresAt, sweptAt = state.sweptAt,
     results = results or is_repeat and #request.operations > 0 and Node.results(node) or nil,
-    discarding = state.discarding ~= nil or nil, defaults = request.renew and Host.defaults() or nil,
+    adjusting = (state.discarding or state.reviewing or state.defining) and true,
+    defaults = request.renew and Host.defaults() or nil,
     catalog = request.catalogVersion ~= state.catalogVersion and Catalog.changes_since(request.catalogVersion) or nil,
   }
   result.handedOver = Lone.handedOver

@@ -122,7 +122,7 @@ local function list_in(targets, list, mailbox)
 end
 
 -- Returns the refusal, if there is one. `reserved` has the `counts` and `bytes` that the transaction's earlier bursts
--- need, by address.
+-- need, by address, and its `last` burst.
 local function add_target(targets, mailbox, burst, reserved)
   local options, count, bytes = burst[2] or NONE, targets.count, targets.bytes
   local keyed = Settings.of(mailbox).lastValueKey
@@ -136,7 +136,9 @@ local function add_target(targets, mailbox, burst, reserved)
     local fewer, fewer_bytes = LastValue.room_made(mailbox, { unpack(burst, FIRST_RUN) })
     count, bytes = count - fewer, bytes - fewer_bytes
   end
-  if reserved then reserved.counts[mailbox.address], reserved.bytes[mailbox.address] = count, bytes end
+  if reserved and burst ~= reserved.last then
+    reserved.counts[mailbox.address], reserved.bytes[mailbox.address] = count, bytes
+  end
   local refused, discards = Limits.check(mailbox, count, bytes, options.limits)
   -- A subscription that would not outlive its consumers must not hold up the publisher.
   local overflows = refused and (Mailbox.details(mailbox).definition or NONE).durable == false
@@ -175,7 +177,7 @@ function Burst.check(burst, reserved)
     or options.history and Recording.check(options.topic, targets)
   if refused and not options.promised then return nil, refused end
 
-  if #addresses > 1 then Records.load(addresses) end
+  if options.wide then Owed.summarize(addresses) elseif #addresses > 1 then Records.load(addresses) end
   for index = 1, #addresses do
     local mailbox, too_many = options.wide and Owed.summary(addresses[index]), nil
     if not mailbox then mailbox, too_many = Queues.use(addresses[index]) end

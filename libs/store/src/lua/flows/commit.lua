@@ -34,7 +34,7 @@ function Commit.check(bursts, settlements, instalments, also_freed)
   if instalments then freed = InstalmentPlan.freed_by(instalments) end
   if not freed then return nil, refusal('stale') end
   local targets, outcomes, copies, bytes, memory = {}, {}, 0, 0, 0
-  local reserved = { counts = {}, bytes = {}, keys = {} }
+  local reserved = { counts = {}, bytes = {}, keys = {}, last = bursts[#bursts] }
   for index, burst in ipairs(bursts) do
     local found, outcome = Burst.check(burst, reserved)
     if outcome and outcome.refused then return nil, outcome end

@@ -30,7 +30,7 @@ function Instalments.pin(id, index, settlements)
   local plan = freed and (index == 0 and begin(id, settlements[1]) or InstalmentPlan.find(id))
   if not plan or plan.verdict or plan.pinned ~= index then return false end
   Pinning.pin(settlements, consumers)
-  Reservations.change(Pinning.needs(settlements, {}), 1)
+  Reservations.change({ Pinning.need(settlements) }, 1)
   Records.put(name_of(id, index), pack(settlements))
   plan.pinned, plan.freed = index + 1, plan.freed + freed
   InstalmentPlan.put(id, plan)
@@ -42,7 +42,7 @@ local function unpin_next(id, plan)
   local name = name_of(id, plan.done)
   local settlements = unpacked(Records.get(name))
   Pinning.finish(settlements, plan.verdict)
-  Reservations.change(Pinning.needs(settlements, {}), -1)
+  Reservations.change({ Pinning.need(settlements) }, -1)
   Records.put(name, false)
   for _, settlement in ipairs(settlements) do spend(#settlement[3]) end
   plan.done = plan.done + 1

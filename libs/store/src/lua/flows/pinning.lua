@@ -32,12 +32,13 @@ function Pinning.pin(settlements, consumers)
   end
 end
 
--- Adds to `needs` the reservations that keep the mailboxes here and the consumers' records in being, and returns it.
-function Pinning.needs(settlements, needs)
-  for _, settlement in ipairs(settlements) do
-    needs[settlement[1]], needs[Reservations.holder(settlement[2])] = needs[settlement[1]] or { 0, 0 }, { 0, 0 }
+-- The reservation that keeps the mailboxes here, and the consumers' records in being.
+function Pinning.need(settlements)
+  local addresses = {}
+  for index, settlement in ipairs(settlements) do
+    addresses[2 * index - 1], addresses[2 * index] = settlement[1], Reservations.holder(settlement[2])
   end
-  return needs
+  return { addresses, 0, 0 }
 end
 
 -- Gives the deliveries back to their consumer. Returns that, or a stand-in where it has gone meanwhile.

@@ -19,8 +19,9 @@ end
 
 -- Returns the refusal, if the virtual host cannot take `added` more destinations of any kind.
 function Queues.check_count(added)
-  local limit = Host.defaults().maxDestinations
-  local count = call('ZCARD', Key.mailboxes) + (Host.state.temporaryTopics or 0) + (Host.state.placedElsewhere or 0)
+  local limit, state = Host.defaults().maxDestinations, Host.state
+  local count = call('ZCARD', Key.mailboxes) + (state.temporaryTopics or 0) + (state.placedElsewhere or 0)
+    + (state.definedAhead or 0)
   if limit and count + added > limit then return refusal('destinations', nil, limit) end
 end
 

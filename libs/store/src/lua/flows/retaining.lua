@@ -47,7 +47,7 @@ end
 
 function Retaining.store(burst, mailboxes)
   local options, run, start, finish = burst[2], last_of(burst)
-  for _, mailbox in ipairs(mailboxes) do Seeding.notice_update(mailbox, options.topic) end
+  Seeding.notice_update(mailboxes, options.topic)
   if options.copy then return end
   if options.retain == 'clear' then return Retained.remove(options.topic) end
   local expiry = type(run[5]) == 'table' and run[5][#run[2]] or run[5] or 0

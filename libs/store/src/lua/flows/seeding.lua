@@ -34,8 +34,14 @@ function Seeding.begin(mailbox)
   call('SADD', updated_in(mailbox), '')
 end
 
-function Seeding.notice_update(mailbox, topic)
-  if call('EXISTS', updated_in(mailbox)) == 1 then call('SADD', updated_in(mailbox), topic) end
+function Seeding.notice_update(mailboxes, topic)
+  for first = 1, #mailboxes, 100 do
+    local keys = {}
+    for index = first, min(first + 99, #mailboxes) do keys[#keys + 1] = updated_in(mailboxes[index]) end
+    for _, key in ipairs(call('EXISTS', unpack(keys)) > 0 and keys or NONE) do
+      if call('EXISTS', key) == 1 then call('SADD', key, topic) end
+    end
+  end
 end
 
 -- To be called as a subscription is made.

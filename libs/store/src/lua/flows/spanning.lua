@@ -13,6 +13,7 @@ local Key = require('base.keys')
 local Burst = require('flows.burst')
 local Commit = require('flows.commit')
 local Pinning = require('flows.pinning')
+local Catalog = require('records.catalog')
 local Chores = require('records.chores')
 local Connection = require('records.connection')
 local Duplicates = require('records.duplicates')
@@ -68,18 +69,15 @@ local function each_key(part, visit)
 end
 
 local function needs_of(part, checked)
-  local needs = {}
-  local function add(address, count, bytes)
-    local need = needs[address] or NONE
-    needs[address] = { (need[1] or 0) + count, (need[2] or 0) + bytes }
-  end
+  local needs = { Pinning.need(part.settlements) }
   for index, targets in ipairs(checked.targets) do
-    local options = part.bursts[index][2] or NONE
-    if options.topic and not options.copy then add('topic:' .. options.topic, 0, 0) end
-    if targets.growth then add(Reservations.RETAINED, 0, targets.growth) end
-    for _, mailbox in ipairs(targets) do add(mailbox.address, targets.count, targets.bytes) end
+    local options, addresses = part.bursts[index][2] or NONE, {}
+    if options.topic and not options.copy then needs[#needs + 1] = { { 'topic:' .. options.topic }, 0, 0 } end
+    if targets.growth then needs[#needs + 1] = { { Reservations.RETAINED }, 0, targets.growth } end
+    for at = 1, #targets do addresses[at] = targets[at].address end
+    needs[#needs + 1] = { addresses, targets.count, targets.bytes }
   end
-  return Pinning.needs(part.settlements, needs)
+  return needs
 end
 
 local function list_for(connection, id, is_listed)
@@ -129,19 +127,23 @@ function Spanning.decide(id, part, others, floor)
   return outcome.refused and outcome or true
 end
 
--- A mailbox that has been deleted since then takes these messages with it, and so does a seek.
-local function still_routed(addresses, version)
+-- A subscription that has been deleted since `version` takes these messages with it, and so does a seek. Either is
+-- among the `changed` routes, where those are known.
+local function still_routed(addresses, version, changed)
   local left = {}
   for _, address in ipairs(addresses) do
-    local mailbox = Mailbox.find(address)
-    if mailbox and (Mailbox.details(mailbox).routedFrom or 0) <= version then left[#left + 1] = address end
+    local is_routed = changed and not changed[address]
+    local mailbox = not is_routed and Mailbox.find(address)
+    if is_routed or mailbox and (Mailbox.details(mailbox).routedFrom or 0) <= version then left[#left + 1] = address end
   end
   return left
 end
 
 local function apply(part)
+  local is_outdated = part.version < Host.state.catalogVersion
+  local changed = is_outdated and Catalog.keys_since(part.version, 'route:')
   for _, burst in ipairs(part.bursts) do
-    if part.version < Host.state.catalogVersion then burst[1] = still_routed(burst[1], part.version) end
+    if is_outdated then burst[1] = still_routed(burst[1], part.version, changed) end
     burst[2] = burst[2] or {}
     burst[2].promised = true
     local targets = Burst.check(burst)

@@ -3,6 +3,7 @@ local GroupLine = require('flows.group-line')
 local Instalments = require('flows.instalments')
 local Recall = require('flows.recall')
 local Spanning = require('flows.spanning')
+local Definitions = require('lifecycle.definitions')
 local Deletion = require('lifecycle.deletion')
 local Departure = require('lifecycle.departure')
 local Forsaking = require('lifecycle.forsaking')
@@ -19,6 +20,7 @@ local Catalog = require('records.catalog')
 local Consumer = require('records.consumer')
 local History = require('records.history')
 local Mailbox = require('records.mailbox')
+local Owed = require('records.owed')
 local Pins = require('records.pins')
 
 local ChoreList = {}
@@ -33,6 +35,11 @@ function Chore.dispatch(address, due_at)
   mailbox.waitingSince = due_at
   Mailbox.want_dispatch(mailbox)
   return true
+end
+
+-- It keeps its place in the line of chores, by which nodes know when to send their next wide publish.
+function Chore.owed(list, due_at)
+  return Owed.continue(list, function(address) Chore.dispatch(address, due_at) end) or due_at
 end
 
 -- The subject has the maxDepth and overflow of the sender's policy, each of which may be empty, and the address.
@@ -86,6 +93,7 @@ function Chore.pin(topic)
   return not is_refused or NOW + PIN_RETRY_MS
 end
 
+function Chore.define() return Definitions.continue() end
 function Chore.depart(address) return Departure.continue(address) end
 function Chore.unpacked(ticket) return Unpacking.release_bundles(ticket) end
 function Chore.instalments(id) return Instalments.continue(id) end

@@ -1,14 +1,18 @@
 -- An administrator makes mailboxes and rules: one at a time, or a whole file of definitions at once.
+local Key = require('base.keys')
 local Elsewhere = require('flows.elsewhere')
 local Queues = require('flows.queues')
 local Places = require('lifecycle.places')
 local Rounds = require('lifecycle.rounds')
 local Subscriptions = require('lifecycle.subscriptions')
 local Catalog = require('records.catalog')
+local Chores = require('records.chores')
 local History = require('records.history')
+local Host = require('records.host')
 local Mail = require('records.mail')
 local Mailbox = require('records.mailbox')
 local Partition = require('records.partition')
+local Records = require('records.records')
 local Routes = require('records.routes')
 local Rules = require('records.rules')
 local Schedules = require('records.schedules')
@@ -43,8 +47,17 @@ function Definitions.set_rule(key, rule)
   return existed
 end
 
--- With several partitions, a letter does it. That cannot fail, so the file is still applied whole or not at all.
-local function declare_anywhere(wanted)
+-- Each makes one change of a file, by its section. They are made in this order.
+local SECTIONS, Changes = { 'rules', 'mailboxes', 'schedules', 'entries', 'records' }, {}
+
+function Changes.rules(rule)
+  Definitions.set_rule(rule.key, rule.value)
+end
+
+-- Where the mailbox lies in another partition, a letter makes it.
+function Changes.mailboxes(wanted)
+  if wanted.isNew then Host.tally('definedAhead', -1) end
+  spend(5 + #Rules.all() / 10)
   if Partition.is_one_of_several() and Places.assign(wanted.address, wanted.wish) ~= Partition.HOME then
     wanted.kind = 'declare'
     return Elsewhere.forward(wanted)
@@ -52,33 +65,71 @@ local function declare_anywhere(wanted)
   Definitions.declare(wanted.address, wanted.own, wanted.definition, wanted.onChange)
 end
 
--- Everything is checked, then written. `changes` has `mailboxes`, each { address, own, definition, onChange,
--- wish }; `rules` and `entries`, each { key, value }; `records`, each { key, json }; and `schedules`, each
--- { name, wanted, isNew }.
-function Definitions.apply(changes)
-  local added = 0
+function Changes.schedules(schedule)
+  Schedules.put(schedule.name, schedule.wanted)
+end
+
+function Changes.entries(entry)
+  Catalog.put(entry.key, entry.value)
+end
+
+function Changes.records(record)
+  local stored = Catalog.get(record.key)
+  Catalog.revise(record.key, { revision = (stored and stored.revision or 0) + 1, json = record.json })
+end
+
+local function make(section, change)
+  Changes[section](change)
+  spend(2)
+end
+
+-- Marks the mailboxes that are new. Returns the refusal, or else nil and how many those are.
+local function check_mailboxes(changes)
+  local addresses, added = {}, 0
+  for index, wanted in ipairs(changes.mailboxes) do addresses[index] = wanted.address end
+  Records.load(addresses)
   for _, wanted in ipairs(changes.mailboxes) do
-    local mailbox = Mailbox.find(wanted.address)
-    if not mailbox then
-      local refused = (wanted.definition or NONE).from and History.check_kept(wanted.definition, changes.rules)
+    local address, definition = wanted.address, wanted.definition
+    if not Records.get(address) and not Mailbox.opened(address) then
+      local refused = definition and definition.from and History.check_kept(definition, changes.rules)
       if refused then return refused end
-      added = added + (Places.get(wanted.address) and 0 or 1)
-    elseif wanted.definition and wanted.definition.shared ~= Mailbox.details(mailbox).definition.shared then
-      return refusal('sharing', wanted.address)
+      wanted.isNew = not Places.get(address) or nil
+      added = added + (wanted.isNew and 1 or 0)
+    elseif definition and definition.shared ~= (Catalog.get('route:' .. address) or definition).shared then
+      return refusal('sharing', address)
     end
   end
-  local refused = added > 0 and Queues.check_count(added) or Schedules.check_added(changes.schedules)
-  if refused then return refused end
+  return added > 0 and Queues.check_count(added) or nil, added
+end
 
-  for _, rule in ipairs(changes.rules) do Definitions.set_rule(rule.key, rule.value) end
-  for _, wanted in ipairs(changes.mailboxes) do declare_anywhere(wanted) end
-  for _, schedule in ipairs(changes.schedules) do Schedules.put(schedule.name, schedule.wanted) end
-  for _, entry in ipairs(changes.entries) do Catalog.put(entry.key, entry.value) end
-  for _, record in ipairs(changes.records) do
-    local stored = Catalog.get(record.key)
-    Catalog.revise(record.key, { revision = (stored and stored.revision or 0) + 1, json = record.json })
+-- Everything is checked first. A chore then makes what one call cannot, so a file is applied whole or not at all.
+-- `changes` has `mailboxes`, each { address, own, definition, onChange, wish }; `rules` and `entries`, each
+-- { key, value }; `records`, each { key, json }; and `schedules`, each { name, wanted, isNew }.
+function Definitions.apply(changes)
+  local refused, added = check_mailboxes(changes)
+  refused = refused or Schedules.check_added(changes.schedules)
+  if refused then return refused end
+  -- Those that are yet to be made count against `maxDestinations` already.
+  Host.tally('definedAhead', added)
+
+  local later = {}
+  for _, section in ipairs(SECTIONS) do
+    for _, change in ipairs(changes[section]) do
+      local waits = exhausted() or Host.state.defining
+      if waits then later[#later + 1] = pack({ section, change }) else make(section, change) end
+    end
   end
-  return true
+  if not later[1] then return true end
+  call_over('RPUSH', Key.defining, later)
+  Chores.add('define', '')
+  return Host.set('defining', true)
+end
+
+-- The chore. Returns whether it has finished.
+function Definitions.continue()
+  local done = Chores.work_through(Key.defining, function(packed) make(unpack(unpacked(packed))) end)
+  if done then Host.set('defining', nil) end
+  return done
 end
 
 return Definitions

@@ -65,6 +65,16 @@ function Catalog.outdates(version, topics)
   return false
 end
 
+-- The set of the keys under a prefix that have changed since the older `version`, without the prefix. Nil where the
+-- log no longer says.
+function Catalog.keys_since(version, prefix)
+  local rows, keys = log_since(version), {}
+  for _, row in ipairs(rows or NONE) do
+    if row[2][1]:sub(1, #prefix) == prefix then keys[row[2][1]:sub(#prefix + 1)] = true end
+  end
+  return rows and keys
+end
+
 function Catalog.changes_since(version)
   local rows, entries = log_since(version), {}
   if rows then

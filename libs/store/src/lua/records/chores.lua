@@ -6,6 +6,7 @@ local Host = require('records.host')
 local Chores = {}
 
 local AFTER_FAILURE_MS = 10000
+local PAGE = 64
 
 function Chores.add_all(chore, subjects, time)
   local score, members = digits(time), {}
@@ -24,6 +25,23 @@ end
 
 function Chores.due()
   return call('ZRANGE', Key.chores, '-inf', digits(NOW), 'BYSCORE')
+end
+
+-- For a chore whose items wait in a list. It takes them out as `act` deals with them, and returns whether all are gone.
+-- `ahead` is given each page of them first.
+function Chores.work_through(key, act, ahead)
+  repeat
+    local items, done = call('LRANGE', key, 0, PAGE - 1), 0
+    if ahead then ahead(items) end
+    while items[done + 1] and not exhausted() do
+      done = done + 1
+      act(items[done])
+      spend(1)
+    end
+    call('LTRIM', key, done, -1)
+    if done < PAGE then return done == #items end
+  until exhausted()
+  return false
 end
 
 -- Calls `work` with each chore whose time has come, its subject and that time, as far as the budget allows.

@@ -41,6 +41,12 @@ function Host.next(counter, step)
   return Host.set(counter, Host.state[counter] + (step or 1))
 end
 
+-- Changes a counter that is absent at 0.
+function Host.tally(counter, step)
+  local count = (Host.state[counter] or 0) + step
+  Host.set(counter, count > 0 and count or nil)
+end
+
 function Host.count(event, amount)
   local counts = Host.state.counts
   counts[event], Host.changed = (counts[event] or 0) + amount, true

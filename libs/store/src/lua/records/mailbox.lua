@@ -82,15 +82,16 @@ function Mailbox.opened(address)
 end
 
 -- As much of a mailbox as its limits are checked by, which costs far less than opening it. It has no `streams`.
--- Nil where there is no such mailbox, or its settings must be worked out anew.
-function Mailbox.summary(address)
-  local packed = Records.get(address)
+-- A new rule counts once its round has reached the mailbox, which is before the rule is confirmed.
+-- Nil where there is no such mailbox, or its settings have never been worked out.
+function Mailbox.summary(address, packed)
   if not packed then return nil end
   local ready, in_flight, scheduled, bytes, _, _, _, _, _, _, _, _, _, _, rules_version, _, _, _, _, serial, _,
     overrides = struct.unpack(LAYOUT, packed)
-  return rules_version == Host.state.rulesVersion and {
-    address = address, serial = serial, ready = ready, inFlight = in_flight, scheduled = scheduled, bytes = bytes,
-    rulesVersion = rules_version, overrides = overrides,
+  local state = Host.state
+  return (rules_version == state.rulesVersion or state.reviewing and rules_version >= 0) and {
+    address = address, serial = serial, depth = ready + in_flight + scheduled, bytes = bytes,
+    rulesVersion = state.rulesVersion, overrides = overrides, debt = false,
   } or nil
 end
 

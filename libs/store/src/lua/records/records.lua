@@ -7,18 +7,14 @@ local Records = {}
 local known, changes
 per_call(function() known, changes = {}, {} end)
 
-local function read(names, first, last)
-  local values = call('HMGET', Key.records, unpack(names, first, last))
-  for index = first, last do known[names[index]] = values[index - first + 1] end
-end
-
 -- Reads the records together, ahead of their use.
 function Records.load(names)
   local missing = {}
   for index = 1, #names do
     if known[names[index]] == nil then missing[#missing + 1] = names[index] end
   end
-  for first = 1, #missing, 1000 do read(missing, first, min(first + 999, #missing)) end
+  local values = values_in(Key.records, missing)
+  for index = 1, #missing do known[missing[index]] = values[index] end
 end
 
 -- Returns false where there is no such record.
