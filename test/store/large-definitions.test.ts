@@ -1,5 +1,5 @@
 import { applyDefinitions } from '#engine';
-import { queue } from '#model';
+import { deferred, queue } from '#model';
 import { eventually, range } from '../support/fixture.js';
 import { inSmallSteps } from './stepping.js';
 import { outcomeOf, withTwoEngines } from './two-engines.js';
@@ -17,15 +17,16 @@ withTwoEngines(
 
     /** Stops the first node after the call that takes the file, and has the second ask for something at that moment. */
     async function interrupted(definitions, meanwhile) {
-      let [left, asked] = [];
+      const asked = deferred();
+      let left;
       const stopped = stopAfter(on.a, 'define', async () => {
         left = await on.redis.call('LLEN', 'penstock:{default}:defining');
-        asked = meanwhile();
+        meanwhile().then(asked.resolve, asked.reject);
       });
       const applied = apply(on.a, definitions);
       const resume = await stopped;
       expect(left).toBeGreaterThan(0);
-      return { asked, resume: () => [resume(), applied][1] };
+      return { asked: asked.promise, applied, resume };
     }
 
     it('is in effect whole once it is confirmed', async () => {
@@ -34,24 +35,26 @@ withTwoEngines(
     });
 
     it('is finished by another node, with the room that it was promised', async () => {
-      const { asked, resume } = await interrupted({ queues: queuesWith({ maxDepth: 7 }) }, () =>
+      const { asked, applied, resume } = await interrupted({ queues: queuesWith({ maxDepth: 7 }) }, () =>
         outcomeOf(on.b.administration.declareQueue('one-too-many')),
       );
       expect(await asked).toBe('LIMIT_EXCEEDED');
       await eventually(async () => expect(await depths()).toEqual(Array(COUNT).fill(7)));
-      await resume();
+      resume();
+      await applied;
     });
 
     it('is not overtaken by a later file', async () => {
       await apply(on.a, { queues: queuesWith({ maxDepth: 6 }) });
       const last = { name: `q${COUNT - 1}`, settings: { maxDepth: 8 } };
-      const { asked, resume } = await interrupted({ queues: queuesWith({ maxDepth: 7 }) }, () =>
+      const { asked, applied, resume } = await interrupted({ queues: queuesWith({ maxDepth: 7 }) }, () =>
         on.b.store.admin.define({
           mailboxes: [{ address: `queue:${last.name}`, own: last.settings }],
           ...{ rules: [], entries: [], records: [], schedules: [] },
         }),
       );
-      await Promise.all([asked, resume()]);
+      resume();
+      await Promise.all([asked, applied]);
       expect(await on.b.administration.describe(queue(last.name))).toMatchObject({ settings: last.settings });
     });
   },

@@ -13,8 +13,7 @@ import { COUNTS } from './contents.js';
 describe.each(range(SHARED.FORMAT + 1).slice(2))('the chores that were left in format %d', (format) => {
   let redis, peer;
   const open = async (redisPrefix) => (peer = await Peer.start(redis, { redisPrefix, partitions: 1 }));
-  const comesTo = (counts) =>
-    eventually(async () => expect(await peer.administration.describe(work)).toMatchObject(counts));
+  const report = () => peer.administration.describe(work);
 
   beforeAll(async () => {
     redis = await RedisServer.start();
@@ -37,18 +36,20 @@ describe.each(range(SHARED.FORMAT + 1).slice(2))('the chores that were left in f
 
   it('settle the instalments of a commit that took effect', async () => {
     await open('instalments');
-    await comesTo({ ready: 0, inFlight: 0, counts: { acknowledged: COUNTS.acknowledged } });
+    await eventually(async () =>
+      expect(await report()).toMatchObject({ ready: 0, inFlight: 0, counts: { acknowledged: COUNTS.acknowledged } }),
+    );
     expect(await peer.contents(queue('results'))).toEqual([1]);
   });
 
   it('take back a prefetch that was being recalled', async () => {
     await open('recall');
-    await comesTo({ ready: COUNTS.recalled, inFlight: 0 });
+    await eventually(async () => expect(await report()).toMatchObject({ ready: COUNTS.recalled, inFlight: 0 }));
     expect(await (await peer.consume()).received()).toEqual(range(COUNTS.recalled));
   });
 
   it('detach the consumers of a connection that has resumed', async () => {
     await open('forsaken');
-    await comesTo({ consumers: 0 });
+    await eventually(async () => expect(await report()).toMatchObject({ consumers: 0 }));
   });
 });
