@@ -99,7 +99,7 @@ function Commands.exchange(request)
   if failure then return refusal('internal', failure.subject) end
   -- A call that only reads waits for no fsync. One that is followed by WAIT must write something.
   if Host.changed or node.changed or request.replicated or Host.state.departures then
-    Outbox.trim(node, request.cursor)
+    Outbox.trim(node, request.cursor, request.renew or Host.state.departures)
     node.changed = true
   end
 

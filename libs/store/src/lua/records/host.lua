@@ -1,14 +1,18 @@
 -- The virtual host's own records: its counters and what is known of the server, and the cluster-wide settings.
+local Handover = require('base.handover')
 local Key = require('base.keys')
 local Records = require('records.records')
 
 local Host = {}
 
-local defaults
+local pack_state, unpack_state = Handover.new()
+
+-- Nobody may change the settings, so their table serves every call that finds the same text.
+local defaults, last_text, last_defaults
 per_call(function() defaults, Host.state, Host.changed = nil, nil, false end)
 
 function Host.open()
-  Host.state = unpacked(Records.get('host'))
+  Host.state = unpack_state(Records.get('host'))
 end
 
 -- A node of format 1 that finds no hash under `meta` fails each call before it writes. It turns unready, and its
@@ -29,7 +33,7 @@ function Host.create(data_id)
 end
 
 function Host.save()
-  if Host.changed then Records.put('host', pack(Host.state)) end
+  if Host.changed then Records.put('host', pack_state(Host.state)) end
 end
 
 function Host.set(field, value)
@@ -53,7 +57,10 @@ function Host.count(event, amount)
 end
 
 function Host.defaults()
-  if not defaults then defaults = decoded(Records.get('defaults')) end
+  if defaults then return defaults end
+  local text = Records.get('defaults')
+  if text ~= last_text then last_text, last_defaults = text, decoded(text) end
+  defaults = last_defaults
   return defaults
 end
 

@@ -1,9 +1,12 @@
 -- A node's record for one epoch. A node that rejoins does so under a new id.
+local Handover = require('base.handover')
 local Key = require('base.keys')
 local Host = require('records.host')
 local Records = require('records.records')
 
 local Node = {}
+
+local pack_node, unpack_node = Handover.new()
 
 local loaded
 per_call(function() loaded, Node.caller = {}, nil end)
@@ -15,7 +18,7 @@ end
 -- Nil once the epoch has ended. The record is saved only if `changed` is set.
 function Node.find(id)
   if loaded[id] == nil then
-    local node = decoded(Records.get(Node.record_name(id)))
+    local node = unpack_node(Records.get(Node.record_name(id)))
     -- `horizon` is what the outbox held when this server took over. A node that has read further knows of lost data.
     if node and node.restarts ~= Host.state.restarts then
       node.restarts, node.horizon, node.changed = Host.state.restarts, node.logged, true
@@ -65,7 +68,7 @@ function Node.save()
   for id, node in pairs(loaded) do
     if node and node.changed then
       node.changed = nil
-      Records.put(Node.record_name(id), pack(node))
+      Records.put(Node.record_name(id), pack_node(node))
     end
   end
 end

@@ -7,6 +7,7 @@ local Node = require('records.node')
 local Outbox = {}
 
 local OWNED_BYTES_LIMIT = 256 * 1024 * 1024
+local TRIMMED_TOGETHER = 16
 
 local unwritten
 per_call(function() unwritten = {} end)
@@ -49,9 +50,10 @@ function Outbox.position(cursor)
   return tonumber(count), tonumber(bytes)
 end
 
-function Outbox.trim(node, cursor)
+-- Removes what the node has read. Unless that is wanted `now`, a few entries with no bodies wait for a later call.
+function Outbox.trim(node, cursor, now)
   local count, bytes = Outbox.position(cursor)
-  if count <= node.trimmed then return end
+  if count <= node.trimmed + ((now or bytes > node.releasedBytes) and 0 or TRIMMED_TOGETHER) then return end
   call('XTRIM', Key.outbox .. node.id, 'MINID', digits(count + 1))
   node.trimmed, node.releasedBytes, node.changed = count, bytes, true
 end
