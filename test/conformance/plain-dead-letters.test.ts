@@ -1,4 +1,6 @@
-import { queue, topic } from '#client';
+import { PenstockError, queue, topic } from '#client';
+import { deferred } from '#model';
+import { infoOf } from '../../bench/measure/redis.js';
 import { eventually, queueInfo, sendAll, sessionOn, take, useCluster } from '../support/fixture.js';
 
 const on = useCluster({ schedulers: 0 });
@@ -52,4 +54,35 @@ it('dead-letters a message that fails once its subscriber has been closed', asyn
   await sendAll(on.a, topic('late'), ['last']);
   const [letter] = await deadLetters('DLQ.topic.late', 1);
   expect(letter).toMatchObject({ body: 'last', deadLettered: { reason: 'gave up after 1 attempt: too late' } });
+});
+
+it("charges no attempt for the broker's own trouble", async () => {
+  const counts = [];
+  await listening(on.b, 'troubled', ({ deliveryCount }) => {
+    if (counts.push(deliveryCount) <= 5) throw new PenstockError('MAILBOX_FULL', 'The next queue is full');
+    throw new Error('its own fault');
+  });
+  await sendAll(on.a, topic('troubled'), ['once']);
+  expect((await deadLetters('DLQ.topic.troubled', 1))[0].deadLettered).toMatchObject({ deliveries: 9, attempts: 4 });
+});
+
+it('keeps a message that Redis cannot take now, and dead-letters it once Redis can', async () => {
+  const { redis } = on.cluster;
+  const consumer = await (await sessionOn(on.b, 'dups-ok')).createConsumer(topic('kept'));
+  const [given, unsafe] = [deferred(), deferred()];
+  consumer.onMessage((message) => {
+    given.resolve();
+    return unsafe.promise.then(() => message.deadLetter('unwanted'));
+  });
+  await sendAll(on.a, topic('kept'), ['waits']);
+  await given.promise;
+  await redis.call('CONFIG', 'SET', 'appendfsync', 'everysec');
+  await eventually(async () => expect((await on.b.rest('GET /readyz')).status).toBe(503));
+  const calls = async () => (await infoOf(redis))('cmdstat_get.calls');
+  const before = await calls();
+  unsafe.resolve();
+  // Each try looks for an earlier dead letter of the message.
+  await eventually(async () => expect(await calls()).toBeGreaterThan(before + 2));
+  await redis.call('CONFIG', 'SET', 'appendfsync', 'always');
+  expect((await deadLetters('DLQ.topic.kept', 1))[0].body).toBe('waits');
 });

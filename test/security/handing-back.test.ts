@@ -18,7 +18,7 @@ async function readerOf(length) {
   await on.admin('POST /v1/topics/news/messages', 'x'.repeat(length));
   await client.ask({ op: 'request', method: 'drain', params: { consumer: 1 } });
   return (source, envelope) =>
-    client.ask({ op: 'handBack', details: { source, deliveries: 1, reason: 'r' }, envelope });
+    client.ask({ op: 'handBack', details: { source, deliveries: 1, attempts: 1, reason: 'r' }, envelope });
 }
 
 const deadLetterQueues = async () => (await on.admin('GET /v1/queues')).queues.map(({ name }) => name);

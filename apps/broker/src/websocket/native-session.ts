@@ -1,6 +1,14 @@
 import { browse, deadLetterHandedBack, Directory, seekNamed, staleDelivery } from '#engine';
 import type { Connection, Consumer, ConsumerSink, Delivery, Settlement, Transaction } from '#engine';
-import { decodeEnvelope, PenstockError, RECALLS, SEND_FLAGS, SETTLEMENTS, toPenstockError } from '#model';
+import {
+  decodeEnvelope,
+  isBrokerTrouble,
+  PenstockError,
+  RECALLS,
+  SEND_FLAGS,
+  SETTLEMENTS,
+  toPenstockError,
+} from '#model';
 import type { DeliveryState, Method, Operation, Params, Receipt, Result, ScheduleMethod } from '#model';
 import { NO_REF } from '#store';
 import { validated } from '../core/validation.js';
@@ -95,7 +103,10 @@ export class NativeSession implements Handlers {
       throw new PenstockError('STALE_DELIVERY', 'Only a message that came on this socket can be handed back');
     }
     this.returnableBytes -= envelope.length;
-    await deadLetterHandedBack(this.connection.access, given, envelope);
+    await deadLetterHandedBack(this.connection.access, given, envelope).catch((error: unknown) => {
+      if (isBrokerTrouble(error)) this.returnableBytes += envelope.length;
+      throw error;
+    });
   }
 
   flow({ consumer, messages, bytes, taken }: Operation<'flow'>): void {

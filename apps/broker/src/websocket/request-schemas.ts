@@ -97,4 +97,9 @@ export const REQUEST_SCHEMAS: { [Name in Method]: z.ZodType<Params<Name>> } = {
 
 export const SETTLE_DETAILS = z.strictObject({ delayMs: count.optional(), reason: z.string().optional() });
 
-export const HAND_BACK_DETAILS = z.strictObject({ source: destination, deliveries: handle, reason: z.string() });
+export const HAND_BACK_DETAILS = z.strictObject({
+  source: destination,
+  deliveries: handle,
+  attempts: count,
+  reason: z.string(),
+});

@@ -1,38 +1,62 @@
-// A plain subscriber has no mailbox to return a message to, so the client retries it, and at last hands it back.
-import { ignore, messageOf, PenstockError, type Destination } from '#model';
+import { ignore, isBrokerTrouble, messageOf, PenstockError, type Destination } from '#model';
 import type { Link } from '../transport/link.js';
 import type { Delivery } from './delivery.js';
-import type { Settling } from './settler.js';
+import type { Reference, Settling } from './settler.js';
 
-const LOCAL_DELIVERIES = 4;
+const LOCAL_ATTEMPTS = 4;
+/** How long it rests after trouble of the broker's own, such as a full Redis. */
+const REST_MS = 100;
 
-export function mayRetry({ state }: Delivery, { settlement }: Settling): boolean {
-  return settlement !== 'dead-letter' && state.deliveryCount < LOCAL_DELIVERIES;
-}
+export const rest = (): Promise<void> => new Promise((resolve) => setTimeout(resolve, REST_MS));
 
 export function reportDropped(link: Link, as: 'discarded' | 'expired'): void {
   link.request('dropped', { as }).catch(ignore);
 }
 
-function reasonFor(deliveries: number, { settlement, details: { reason } = {} }: Settling): string {
+function reasonFor(attempts: number, { settlement, details: { reason } = {} }: Settling): string {
   if (settlement === 'dead-letter' && reason !== undefined) return reason;
-  return `gave up after ${deliveries} ${deliveries === 1 ? 'attempt' : 'attempts'}${reason ? `: ${reason}` : ''}`;
+  return `gave up after ${attempts} ${attempts === 1 ? 'attempt' : 'attempts'}${reason ? `: ${reason}` : ''}`;
 }
 
-/** Resolves once the broker has stored the message as a dead letter. */
-export async function handBack(link: Link, source: Destination, delivery: Delivery, settling: Settling): Promise<void> {
-  const { envelope, state, message } = delivery;
-  const { deliveryCount: deliveries } = state;
-  const details = {
-    source: { kind: source.kind, name: source.name },
-    deliveries,
-    reason: reasonFor(deliveries, settling),
-  };
-  try {
-    await link.insist((channel) => channel.handBack(details, envelope));
-  } catch (cause) {
-    reportDropped(link, 'discarded');
-    const problem = `Dropped ${message.id}, which a plain subscriber could not handle and could not dead-letter`;
-    throw new PenstockError('LIMIT_EXCEEDED', `${problem}: ${messageOf(cause)}`, { cause });
+/** A plain subscriber has no mailbox to return a message to, so the client retries it, and at last hands it back. */
+export class PlainFailures {
+  private readonly attempts = new WeakMap<Reference, number>();
+
+  constructor(
+    private readonly link: Link,
+    private readonly source: Destination,
+  ) {}
+
+  /** Counts the failure, unless it is for the broker's own trouble. Returns whether to try the message again. */
+  note({ reference }: Delivery, { settlement }: Settling): boolean {
+    const attempts = (this.attempts.get(reference) ?? 0) + (settlement === 'postpone' ? 0 : 1);
+    this.attempts.set(reference, attempts);
+    return settlement !== 'dead-letter' && attempts < LOCAL_ATTEMPTS;
+  }
+
+  /** Resolves once the broker has stored the message as a dead letter. It outwaits the broker's own trouble. */
+  async handBack({ envelope, reference, state, message }: Delivery, settling: Settling): Promise<void> {
+    const [link, source, attempts] = [this.link, this.source, this.attempts.get(reference) ?? 0];
+    const details = {
+      source: { kind: source.kind, name: source.name },
+      deliveries: state.deliveryCount,
+      attempts,
+      reason: reasonFor(attempts, settling),
+    };
+    for (;;) {
+      try {
+        await link.insist((channel) => channel.handBack(details, envelope));
+        return;
+      } catch (cause) {
+        if (link.endedWith || !isBrokerTrouble(cause)) throw this.dropped(message.id, cause);
+        await rest();
+      }
+    }
+  }
+
+  private dropped(id: string, cause: unknown): PenstockError {
+    reportDropped(this.link, 'discarded');
+    const problem = `Dropped ${id}, which a plain subscriber could not handle and could not dead-letter`;
+    return new PenstockError('LIMIT_EXCEEDED', `${problem}: ${messageOf(cause)}`, { cause });
   }
 }

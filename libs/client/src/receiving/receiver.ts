@@ -18,7 +18,7 @@ import { Delivery, taken, type Holder } from './delivery.js';
 import { Inbox } from './inbox.js';
 import type { NackOptions } from '../api/message.js';
 import type { ReceiverSession } from './owner.js';
-import { handBack, mayRetry, reportDropped } from './plain-failures.js';
+import { PlainFailures, reportDropped, rest } from './plain-failures.js';
 import { requeue, settleEach, Settler, tagsOf, type Settling } from './settler.js';
 
 const LAZY_ACK_MS = 100;
@@ -37,6 +37,7 @@ export class Receiver implements Holder {
   presettled = false;
   attachedBefore = false;
   start: ReplayStart | undefined;
+  private failures: PlainFailures | undefined;
   private lazyAcks: Delivery[] = [];
   private lazyTimer: ReturnType<typeof setTimeout> | undefined;
 
@@ -290,9 +291,14 @@ export class Receiver implements Holder {
   }
 
   private retryLocally(delivery: Delivery, settling: Settling): Promise<void> {
-    if (this.closed || !mayRetry(delivery, settling)) {
-      return handBack(this.session.core.link, this.source.destination, delivery, settling);
+    const failures = (this.failures ??= new PlainFailures(this.session.core.link, this.source.destination));
+    if (!failures.note(delivery, settling) || this.closed) {
+      const stored = failures.handBack(delivery, settling);
+      // Otherwise the messages that wait to be handed back could pile up without bound.
+      this.inbox.holdDuring(stored);
+      return stored;
     }
+    if (settling.settlement === 'postpone') this.inbox.holdDuring(rest());
     const { settler, reference, envelope, state } = delivery;
     this.inbox.finish(-1);
     this.inbox.putBack(

@@ -11,6 +11,7 @@ export interface HandedBack {
   /** What the subscriber subscribed to. */
   readonly source: Destination;
   readonly deliveries: number;
+  readonly attempts: number;
   readonly reason: string;
 }
 
@@ -19,7 +20,7 @@ export interface HandedBack {
  * letter names the subscriber as its user, and has an origin to which no replay can send it.
  */
 export async function deadLetterHandedBack(access: Access, given: HandedBack, encoded: Uint8Array): Promise<void> {
-  const [{ host, user }, { source: destination, deliveries }] = [access, given];
+  const [{ host, user }, { source: destination, deliveries, attempts }] = [access, given];
   checkDestination(destination);
   if (isQueue(destination)) throw new PenstockError('INVALID_DESTINATION', 'Only a subscriber hands a message back');
   const filter = filterOf({ destination });
@@ -34,6 +35,6 @@ export async function deadLetterHandedBack(access: Access, given: HandedBack, en
     filter.temporary ? undefined : filter.topic,
     unnamedDeadLetterQueue(filter),
     { priority: envelope.priority, options: mailboxOptions(envelope, undefined), envelope: bytes },
-    { reason: shortReason(given.reason), origin: anonymousAddress(host.newId()), deliveries, attempts: deliveries },
+    { reason: shortReason(given.reason), origin: anonymousAddress(host.newId()), deliveries, attempts },
   );
 }

@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { luaFiles, requiredBy } from './lua-source.js';
 
 const FOLDERS = ['base', 'records', 'log', 'flows', 'lifecycle', 'calls', 'migration'];
+const OUTLASTING = ['base.prelude', 'base.handover'];
 const files = luaFiles('migration.main', luaFiles('calls.main', luaFiles('base.prelude', luaFiles('base.reply'))));
 const levelOf = (file) => FOLDERS.indexOf(file.split('.')[0]);
 const filesWith = (pattern) => [...files].filter(([, lua]) => pattern.test(lua)).map(([file]) => file);
@@ -38,7 +39,7 @@ it('sets anew in each call whatever a Lua file keeps', () => {
   const namesIn = (lua, pattern) => Array.from(lua.matchAll(pattern), ([, names]) => names.split(', ')).flat();
   const kept = [...files].flatMap(([file, lua]) => {
     const reset = namesIn(lua, /^per_call\(function\(\)\s+([\w., ]+) =/gm);
-    const variables = file === 'base.prelude' ? [] : namesIn(lua, /^local (?!function)([a-z][\w, ]*?)(?: =.*)?$/gm);
+    const variables = OUTLASTING.includes(file) ? [] : namesIn(lua, /^local (?!function)([a-z][\w, ]*?)(?: =.*)?$/gm);
     return variables.filter((name) => !reset.includes(name)).map((name) => `${file}: ${name}`);
   });
   expect(kept).toEqual([]);

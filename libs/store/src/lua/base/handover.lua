@@ -1,20 +1,26 @@
--- A call often reads the very record that the call before it wrote, and unpacking is much of the cost of a small call.
--- A handover keeps the table that was packed last, and gives it out once, for exactly the same text.
+-- A call often reads the very record that the call before it had, and unpacking is much of the cost of a small call.
+-- So the last table of each kind outlasts its call here, and is given out for exactly the same text.
 local Handover = {}
 
--- Returns two functions that stand for `pack` and `decoded`. Nobody may change a table after packing it.
-function Handover.new()
-  local text, value
-  local function give(record)
-    text, value = pack(record), record
-    return text
-  end
-  local function take(packed)
-    if not text or packed ~= text then return decoded(packed) end
-    text = nil
-    return value
-  end
-  return give, take
+local texts, records = {}, {}
+
+-- As `pack`. Nobody may change the record afterwards.
+function Handover.pack(kind, record)
+  texts[kind], records[kind] = pack(record), record
+  return texts[kind]
+end
+
+-- As `decoded`, for a record that the caller may change.
+function Handover.take(kind, packed)
+  if not packed or packed ~= texts[kind] then return decoded(packed) end
+  texts[kind] = nil
+  return records[kind]
+end
+
+-- As `decoded`, for a record that nobody changes.
+function Handover.read(kind, packed)
+  if packed ~= texts[kind] then texts[kind], records[kind] = packed, decoded(packed) end
+  return records[kind]
 end
 
 return Handover

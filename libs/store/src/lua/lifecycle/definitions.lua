@@ -48,7 +48,8 @@ function Definitions.set_rule(key, rule)
 end
 
 -- Each makes one change of a file, by its section. They are made in this order.
-local SECTIONS, Changes = { 'rules', 'mailboxes', 'schedules', 'entries', 'records' }, {}
+local SECTIONS = { 'rules', 'mailboxes', 'schedules', 'entries', 'records' }
+local Changes = {}
 
 function Changes.rules(rule)
   Definitions.set_rule(rule.key, rule.value)

@@ -5,14 +5,11 @@ local Records = require('records.records')
 
 local Host = {}
 
-local pack_state, unpack_state = Handover.new()
-
--- Nobody may change the settings, so their table serves every call that finds the same text.
-local defaults, last_text, last_defaults
+local defaults
 per_call(function() defaults, Host.state, Host.changed = nil, nil, false end)
 
 function Host.open()
-  Host.state = unpack_state(Records.get('host'))
+  Host.state = Handover.take('host', Records.get('host'))
 end
 
 -- A node of format 1 that finds no hash under `meta` fails each call before it writes. It turns unready, and its
@@ -33,7 +30,7 @@ function Host.create(data_id)
 end
 
 function Host.save()
-  if Host.changed then Records.put('host', pack_state(Host.state)) end
+  if Host.changed then Records.put('host', Handover.pack('host', Host.state)) end
 end
 
 function Host.set(field, value)
@@ -57,10 +54,7 @@ function Host.count(event, amount)
 end
 
 function Host.defaults()
-  if defaults then return defaults end
-  local text = Records.get('defaults')
-  if text ~= last_text then last_text, last_defaults = text, decoded(text) end
-  defaults = last_defaults
+  defaults = defaults or Handover.read('defaults', Records.get('defaults'))
   return defaults
 end
 

@@ -6,8 +6,6 @@ local Records = require('records.records')
 
 local Node = {}
 
-local pack_node, unpack_node = Handover.new()
-
 local loaded
 per_call(function() loaded, Node.caller = {}, nil end)
 
@@ -18,7 +16,7 @@ end
 -- Nil once the epoch has ended. The record is saved only if `changed` is set.
 function Node.find(id)
   if loaded[id] == nil then
-    local node = unpack_node(Records.get(Node.record_name(id)))
+    local node = Handover.take('node', Records.get(Node.record_name(id)))
     -- `horizon` is what the outbox held when this server took over. A node that has read further knows of lost data.
     if node and node.restarts ~= Host.state.restarts then
       node.restarts, node.horizon, node.changed = Host.state.restarts, node.logged, true
@@ -68,7 +66,7 @@ function Node.save()
   for id, node in pairs(loaded) do
     if node and node.changed then
       node.changed = nil
-      Records.put(Node.record_name(id), pack_node(node))
+      Records.put(Node.record_name(id), Handover.pack('node', node))
     end
   end
 end
