@@ -53,7 +53,10 @@ it('dead-letters a message that fails once its subscriber has been closed', asyn
   });
   await sendAll(on.a, topic('late'), ['last']);
   const [letter] = await deadLetters('DLQ.topic.late', 1);
-  expect(letter).toMatchObject({ body: 'last', deadLettered: { reason: 'gave up after 1 attempt: too late' } });
+  expect(letter).toMatchObject({
+    body: 'last',
+    deadLettered: { reason: 'it failed as its subscriber closed: too late' },
+  });
 });
 
 it("charges no attempt for the broker's own trouble", async () => {

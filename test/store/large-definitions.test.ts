@@ -1,5 +1,6 @@
 import { applyDefinitions } from '#engine';
 import { deferred, queue } from '#model';
+import { addressOf } from '#store';
 import { eventually, range } from '../support/fixture.js';
 import { inSmallSteps } from './stepping.js';
 import { outcomeOf, withTwoEngines } from './two-engines.js';
@@ -42,6 +43,23 @@ withTwoEngines(
       await eventually(async () => expect(await depths()).toEqual(Array(COUNT).fill(7)));
       resume();
       await applied;
+    });
+
+    it('says so where a client has meanwhile made one of its subscriptions unshared', async () => {
+      const subscription = { name: 'late', clientId: 'till', topic: 'news' };
+      const file = { queues: queuesWith({}).slice(2), subscriptions: [{ ...subscription, shared: true }] };
+      const { asked, applied, resume } = await interrupted(file, () =>
+        on.b.store.admin.declare(addressOf({ ...subscription, kind: 'subscription' }), undefined, {
+          ...subscription,
+          scope: 'topic:news',
+          durable: true,
+          shared: false,
+          deadLetterQueue: 'DLQ.late',
+        }),
+      );
+      await asked;
+      resume();
+      await expect(applied).rejects.toThrow(/rest of the file was applied.*"shared: false"/);
     });
 
     it('is not overtaken by a later file', async () => {

@@ -136,6 +136,28 @@ withTwoEngines('a publish with more copies than one call files', (on) => {
     await Promise.all(addresses.map((address) => on.a.store.admin.delete(address, { ifUnused: false })));
   });
 
+  it('is refused by a full subscription whose lastValueKey is just being removed', async () => {
+    const addresses = range(1500).map((number) => `queue:${number}`);
+    await Promise.all(addresses.map((address) => on.a.store.admin.declare(address, undefined)));
+    await subscribe('third', { maxDepth: 1 });
+    const rule = { kind: 'subscription', pattern: 'third', settings: { lastValueKey: 'JMSXGroupID' } };
+    await on.a.administration.setRule(rule);
+    await on.a.burst([1], { groupId: 'a' }, news);
+
+    const published = deferred();
+    const stopped = stopAfter(
+      on.a,
+      'set_rule',
+      () => void on.b.burst([2], { groupId: 'a' }, news).then(published.resolve),
+    );
+    const removed = on.a.administration.deleteRule(rule);
+    const resume = await stopped;
+    expect(await published.promise).toEqual(['MAILBOX_FULL']);
+    resume();
+    await removed;
+    await Promise.all(addresses.map((address) => on.a.store.admin.delete(address, { ifUnused: false })));
+  });
+
   it('may be a commit to a queue that it makes', async () => {
     // So many weigh too much to share a call with the making of the queue.
     const sends = range(130).map((number) => numbered(work, number, { groupId: `${number}` }));

@@ -51,8 +51,10 @@ it('confirms nothing on the former master, however late the address follows a pr
   const traffic = await replicatedTraffic();
   await replica.call('REPLICAOF', 'NO', 'ONE');
   await promotionSeen();
-  // By the time that a send has waited in vain, a replica that had only died would have been excused.
+  // By the time that a send has waited in vain, a replica that had only frozen would have been excused.
+  replica.process.signal('SIGSTOP');
   expect((await node.rest('POST /v1/queues/late/messages', 'late')).status).toBeGreaterThanOrEqual(500);
+  replica.process.signal('SIGCONT');
   address.target = replica.url;
 
   await eventually(async () => expect(await replica.call('CLIENT', 'LIST')).toMatch(/cmd=(?:fcall|evalsha|exec)/));

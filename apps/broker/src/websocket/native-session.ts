@@ -45,7 +45,7 @@ export class NativeSession implements Handlers {
   private readonly attaching = new Set<number>();
   private readonly retired = new WeakSet<Consumer>();
   private readonly transactions = new Map<number, Transaction>();
-  /** A client may hand back no more than it was sent, so one that may only read cannot store what it likes. */
+  /** A client may hand back no more than it was sent, so one that may only read cannot fill Redis by itself. */
   private returnableBytes = 0;
 
   constructor(

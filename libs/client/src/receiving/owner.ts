@@ -24,6 +24,8 @@ export interface ReceiverSession {
   readonly automatic: boolean;
   readonly batched: boolean;
   readonly transaction: { fail(cause: unknown): void } | undefined;
+  /** Closing waits for these. */
+  runningListeners: number;
   acknowledgeAll(): Promise<void>;
   forget(handle: number): void;
 }

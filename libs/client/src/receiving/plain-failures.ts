@@ -15,7 +15,8 @@ export function reportDropped(link: Link, as: 'discarded' | 'expired'): void {
 
 function reasonFor(attempts: number, { settlement, details: { reason } = {} }: Settling): string {
   if (settlement === 'dead-letter' && reason !== undefined) return reason;
-  return `gave up after ${attempts} ${attempts === 1 ? 'attempt' : 'attempts'}${reason ? `: ${reason}` : ''}`;
+  const why = attempts < LOCAL_ATTEMPTS ? 'it failed as its subscriber closed' : `gave up after ${attempts} attempts`;
+  return reason ? `${why}: ${reason}` : why;
 }
 
 /** A plain subscriber has no mailbox to return a message to, so the client retries it, and at last hands it back. */

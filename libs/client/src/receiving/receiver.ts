@@ -293,7 +293,11 @@ export class Receiver implements Holder {
   private retryLocally(delivery: Delivery, settling: Settling): Promise<void> {
     const failures = (this.failures ??= new PlainFailures(this.session.core.link, this.source.destination));
     if (!failures.note(delivery, settling) || this.closed) {
-      const stored = failures.handBack(delivery, settling);
+      this.session.runningListeners++;
+      const stored = failures.handBack(delivery, settling).finally(() => {
+        this.session.runningListeners--;
+        this.session.core.noteProgress();
+      });
       // Otherwise the messages that wait to be handed back could pile up without bound.
       this.inbox.holdDuring(stored);
       return stored;

@@ -7,9 +7,10 @@ import {
   PenstockError,
   quoted,
   topic,
+  type MailboxName,
 } from '#model';
 import { compileSelector } from '#selector';
-import { addressOf, type DefinitionChanges, type SettingsRule } from '#store';
+import { addressOf, nameAt, type DefinitionChanges, type SettingsRule } from '#store';
 import { checkedAddress, checkSettings } from './administration.js';
 import { directoryKey } from './directory.js';
 import { checkPin, honourAllPins } from './placement.js';
@@ -240,6 +241,17 @@ class Plan {
   }
 }
 
+/** A file takes effect in steps, so a client may have made one of its subscriptions first, and in the other way. */
+async function checkSharing({ host }: Access, { mailboxes }: DefinitionChanges): Promise<void> {
+  await host.store.caughtUp();
+  for (const { address, definition } of mailboxes) {
+    const subscription = nameAt(address) as MailboxName;
+    if (!definition || host.catalog.definitionOf(subscription)?.shared !== !definition.shared) continue;
+    const problem = `a client has meanwhile made the ${describeMailbox(subscription)} with "shared: ${!definition.shared}"`;
+    throw new PenstockError('SUBSCRIPTION_CONFLICT', `The rest of the file was applied, but ${problem}`);
+  }
+}
+
 /** Makes and changes what is wanted, all or nothing. It deletes no message, and nothing else but policies. */
 export async function applyDefinitions(access: Access, wanted: WantedDefinitions, dryRun: boolean): Promise<Change[]> {
   access.require('administer');
@@ -265,6 +277,7 @@ export async function applyDefinitions(access: Access, wanted: WantedDefinitions
   // It comes first, so that the file's queues spread over the new partitions.
   if (partitions > count) await access.host.raisePartitions(partitions);
   if (changes.length > 0) await access.host.store.admin.define(writes);
+  await checkSharing(access, writes);
   // Even with no change, so that a repeat ends what a failure cut short.
   const settings = [...(wanted.queues ?? []), ...(wanted.rules ?? [])].map((each) => each.settings);
   if (settings.some((each) => each?.partition !== undefined)) await honourAllPins(access.host);

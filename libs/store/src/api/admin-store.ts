@@ -156,15 +156,16 @@ export class AdminStore {
     return existed;
   }
 
-  /** Resolves once the rules or definitions that home has just taken hold for every mailbox. */
+  /** Resolves once the rules or definitions that home has just taken hold in every partition that answers. */
   private async inEffect(): Promise<void> {
     const { router } = this;
+    const { home, courier, exchanges } = router.partitions;
     await router.partitions.mailOf(HOME);
-    await router.adjusted();
+    await home.adjusted();
     if (!router.isDivided) return;
-    await router.partitions.courier.carryFromHome();
+    await courier.carryFromHome();
     await router.caughtUp();
-    await router.adjusted();
+    await Promise.allSettled(exchanges.map((exchange) => exchange.adjusted()));
   }
 
   /** An action skips what would go to another partition until it is told how much fits there, and is then repeated. */

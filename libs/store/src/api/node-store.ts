@@ -108,8 +108,9 @@ export class NodeStore {
   }
 
   /** Resolves once the virtual host can serve clients, which after a restart of Redis takes some clearing up. */
-  ready(): Promise<void> {
-    return this.router.adjusted();
+  async ready(): Promise<void> {
+    const { exchanges } = this.router.partitions;
+    while (exchanges.some(({ discarding, isSilent }) => discarding && !isSilent)) await this.router.caughtUp();
   }
 
   /** Ends the epoch on this node, without a word to Redis. */

@@ -89,8 +89,9 @@ export interface ExchangeAnswer {
   readonly choresAt?: number;
   /** How many mailboxes have yet to take the copies of wide publishes, if any have. */
   readonly owed?: number;
-  /** A restart of Redis, a rule or a file of definitions has yet to reach every mailbox. */
-  readonly adjusting?: true;
+  readonly discarding?: true;
+  /** The time of the oldest rule or file of definitions that has yet to reach every mailbox. */
+  readonly adjustingSince?: number;
   readonly sweptAt?: number;
   readonly mail?: MailReport;
   /** Present where the call renewed the lease. */

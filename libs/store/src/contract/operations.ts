@@ -100,7 +100,14 @@ interface PartitionOperations {
   end_visit(id: string, generation: number | undefined, cause: LeavingCause | 'failover', lingerMs?: number): boolean;
 
   prepare(work: string, part: PackedPart, decider: number, connection: string, generation?: number): PartReply;
-  decide(work: string, part: PackedPart, others: readonly number[], floor: number): PartReply;
+  decide(
+    work: string,
+    part: PackedPart,
+    others: readonly number[],
+    floor: number,
+    connection: string,
+    generation?: number,
+  ): PartReply;
   finish(work: string, verdict: 'commit' | 'abort' | 'given-up'): true;
   hasten(connection: string): boolean;
   refuse(identity: PackedIdentity, refusal: object): { readonly repeated: unknown };

@@ -33,8 +33,8 @@ export class Exchange {
   readonly lease: NodeLease;
   /** When a scheduler last swept, on the store's clock. */
   sweptAt = 0;
-  /** See `ExchangeAnswer`. */
-  adjusting = false;
+  /** Whether Redis restarted and its non-persistent messages are still being discarded. */
+  discarding = false;
 
   private readonly queue = new OperationQueue();
   private readonly hitchhiking = new Hitchhiking(() => this.wake());
@@ -46,6 +46,7 @@ export class Exchange {
   private choreTimer: NodeJS.Timeout | undefined;
   private inFlight: readonly Operation[] = [];
   private lastMark = 0;
+  private adjustingSince = Infinity;
   private wanted = false;
   private running = false;
   private endedWith: PenstockError | undefined;
@@ -126,6 +127,15 @@ export class Exchange {
       await Promise.all([this.submit(['mark', mark]), reached.promise]);
     } finally {
       this.marks.delete(mark);
+    }
+  }
+
+  /** Resolves once the rules and definitions that the partition had at its last answer have reached every mailbox. */
+  async adjusted(): Promise<void> {
+    // A file's rules may be stored after the file is, and then take a round of their own.
+    for (let passes = 0; passes < 2; passes++) {
+      const now = this.clock.now();
+      while (this.adjustingSince <= now && !this.isSilent) await this.caughtUp();
     }
   }
 
@@ -226,7 +236,8 @@ export class Exchange {
     // After a pause, others may have had these messages. The next call reads them again, unless it is fenced.
     const mayHandOut = this.lease.runs;
     this.conversation.advance(answer, mayHandOut);
-    [this.sweptAt, this.adjusting] = [answer.sweptAt ?? 0, answer.adjusting ?? false];
+    [this.sweptAt, this.discarding] = [answer.sweptAt ?? 0, answer.discarding ?? false];
+    this.adjustingSince = answer.adjustingSince ?? Infinity;
     if (answer.catalog) this.listener.catalogChanged(answer.catalog);
     this.hitchhiking.answered(answer.handedOver === true);
     this.wideSends.answered(answer);

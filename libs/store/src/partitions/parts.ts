@@ -15,7 +15,7 @@ import type { Work } from './work.js';
 export class Part {
   readonly traits = new SendsLoad();
   readonly settlements: PackedSettlement[] = [];
-  /** Unlike that of its `traits`, this counts only the copies that lie in its own partition. */
+  /** The copies that it makes in its own partition. `traits` counts those of a publish in all partitions. */
   copies = 0;
   /** The bytes that the other parts free on the same server, once that matters. */
   freed: number | undefined;

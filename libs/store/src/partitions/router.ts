@@ -142,11 +142,6 @@ export class Router implements Context {
     } while (this.lanes.delay(serial, key));
   }
 
-  /** Resolves once no partition that answers is still adjusting its mailboxes, as far as this node has heard. */
-  async adjusted(): Promise<void> {
-    while (this.partitions.exchanges.some(({ adjusting, isSilent }) => adjusting && !isSilent)) await this.caughtUp();
-  }
-
   /** The outcome of a send or commit, in whichever partition has it. Each first fences the connection's earlier openings. */
   async outcome(connection: string, producer: string, sequence: number): Promise<unknown> {
     const ask = async (exchange: Exchange, partition: number): Promise<unknown> => {

@@ -84,7 +84,15 @@ export class TwoPhase {
     }
     try {
       const [floor = 0] = this.undecided;
-      objection ??= await this.ask(decider, proposal, (part) => ['decide', id, part, others, floor]);
+      objection ??= await this.ask(decider, proposal, (part) => [
+        'decide',
+        id,
+        part,
+        others,
+        floor,
+        connection,
+        generation,
+      ]);
       if (!objection && proposal.byLetter)
         await Promise.all(others.map((other) => this.carry(decider, other))).catch(halfApplied);
     } catch (error) {

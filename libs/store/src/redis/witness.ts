@@ -1,5 +1,5 @@
 import type { Redis, RedisOptions } from 'ioredis';
-import { ignore } from '#model';
+import { messageOf } from '#model';
 import { serverInfo, type Fields } from './server-info.js';
 
 /** What those who decide on failovers say of one server. */
@@ -21,11 +21,14 @@ export type Witness = (runId: string, missing: readonly string[]) => Promise<Tes
 const REPLICA_ANSWER_MS = 1000;
 
 async function infoOver(server: Redis, options: RedisOptions = {}): Promise<Fields> {
-  const probe = server.duplicate({ ...options, enableOfflineQueue: true, retryStrategy: null }).on('error', ignore);
-  return serverInfo(probe).finally(() => probe.disconnect());
+  let cause: unknown;
+  const probe = server.duplicate({ ...options, enableOfflineQueue: true, retryStrategy: null });
+  probe.on('error', (error) => (cause = error));
+  return serverInfo(probe)
+    .catch((error: unknown) => Promise.reject(cause ?? error))
+    .finally(() => probe.disconnect());
 }
 
-/** Empty where the replica does not answer. */
 function infoOfReplica(server: Redis, address: string): Promise<Fields> {
   const colon = address.lastIndexOf(':');
   return infoOver(server, {
@@ -35,25 +38,27 @@ function infoOfReplica(server: Redis, address: string): Promise<Fields> {
     enableReadyCheck: false,
     connectTimeout: REPLICA_ANSWER_MS,
     commandTimeout: REPLICA_ANSWER_MS,
-  }).catch(() => ({}));
+  });
 }
 
 /**
  * With one address there is nobody to ask. So a new connection shows where the address leads now, and a missing replica
- * itself shows whether it has been promoted.
+ * itself shows whether it has been promoted, or follows one that was.
  */
 export function addressWitness(server: Redis): Witness {
-  // Redis forgets its former master after `repl-backlog-ttl`, so the processes that once named it are remembered.
-  let defectors: (string | undefined)[] = [];
+  let defectors: readonly string[] = [];
   return async (runId, missing) => {
-    const others = await Promise.all(missing.map((address) => infoOfReplica(server, address)));
+    const answers = await Promise.allSettled(missing.map((address) => infoOfReplica(server, address)));
     const info = await infoOver(server);
     if ((info['run_id'] ?? '') !== runId || info['role'] === 'slave') return { standing: 'replaced', replicas: [] };
-    const hasDefected = ({ run_id, master_replid2 }: Fields): boolean =>
-      run_id !== undefined && (master_replid2 === info['master_replid'] || defectors.includes(run_id));
-    const defector = missing[others.findIndex(hasDefected)];
-    defectors = others.filter(hasDefected).map(({ run_id }) => run_id);
-    return { standing: defector ? 'changing' : 'master', replicas: [], defector };
+    defectors = missing.filter((address, at) => {
+      const [answer, had] = [answers[at] as PromiseSettledResult<Fields>, defectors.includes(address)];
+      // One that has defected is forgiven only once it has surely stopped, or has no other master any more.
+      if (answer.status === 'rejected') return had && !messageOf(answer.reason).includes('ECONNREFUSED');
+      const { role, master_link_status, master_replid2 } = answer.value;
+      return (had || master_replid2 === info['master_replid']) && (role === 'master' || master_link_status === 'up');
+    });
+    return { standing: defectors.length > 0 ? 'changing' : 'master', replicas: [], defector: defectors[0] };
   };
 }
 

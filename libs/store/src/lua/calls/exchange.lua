@@ -107,12 +107,14 @@ function Commands.exchange(request)
   local result = {
     status = status, now = NOW, restarts = state.restarts, choresAt = state.choresAt, sweptAt = state.sweptAt,
     results = results or is_repeat and #request.operations > 0 and Node.results(node) or nil,
-    adjusting = (state.discarding or state.reviewing or state.defining) and true,
-    defaults = request.renew and Host.defaults() or nil,
+    discarding = state.discarding ~= nil or nil, defaults = request.renew and Host.defaults() or nil,
     catalog = request.catalogVersion ~= state.catalogVersion and Catalog.changes_since(request.catalogVersion) or nil,
   }
   result.handedOver = Lone.handedOver
   if state.owed then result.owed = state.owed end
+  if state.reviewing or state.defining then
+    result.adjustingSince = min((state.reviewing or NONE).since or NOW, state.defining or NOW)
+  end
   if state.thawAt or Warmth.crowded then
     result.cold = { thawInMs = state.thawAt and state.thawAt - NOW, crowded = Warmth.crowded, brink = Warmth.brink }
   end

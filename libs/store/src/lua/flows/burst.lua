@@ -133,7 +133,9 @@ local function add_target(targets, mailbox, burst, reserved)
   -- A summary is opened only if it lacks room for the burst without its replacements.
   if keyed and (reserved and mailbox.streams or Limits.check(mailbox, count, bytes, options.limits)) then
     mailbox = Mailbox.edit(mailbox.address)
-    local fewer, fewer_bytes = LastValue.room_made(mailbox, { unpack(burst, FIRST_RUN) })
+    -- A summary may have had the settings from before a new rule.
+    keyed = Settings.of(mailbox).lastValueKey
+    local fewer, fewer_bytes = LastValue.room_made(mailbox, keyed and { unpack(burst, FIRST_RUN) } or NONE)
     count, bytes = count - fewer, bytes - fewer_bytes
   end
   if reserved and burst ~= reserved.last then
@@ -218,9 +220,10 @@ end
 -- Appends a run to the mailboxes that have a `lastValueKey`, and returns the others.
 local function append_keyed(targets, run, options)
   local others, opened, by_setting = { wide = targets.wide }, {}, {}
-  for _, mailbox in ipairs(targets) do
+  for _, target in ipairs(targets) do
+    local mailbox = Mailbox.opened(target.address) or target
     local setting, list = Settings.of(mailbox).lastValueKey, others
-    if setting and Mailbox.opened(mailbox.address) then
+    if setting and mailbox.streams then
       list = opened
     elseif setting then
       by_setting[setting] = by_setting[setting] or { wide = true }

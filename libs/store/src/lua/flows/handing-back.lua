@@ -2,8 +2,11 @@
 local Burst = require('flows.burst')
 local Elsewhere = require('flows.elsewhere')
 local Move = require('flows.move')
+local Queues = require('flows.queues')
 local Duplicates = require('records.duplicates')
 local Host = require('records.host')
+local Mailbox = require('records.mailbox')
+local Partition = require('records.partition')
 local Rules = require('records.rules')
 local Server = require('records.server')
 
@@ -15,8 +18,9 @@ function HandingBack.dead_letter(topic, usual, message, death)
   local bytes, name = ARGV[message.body], Rules.settings_for({ topic = topic }).deadLetterQueue or usual
   -- Thousands of subscribers may fail the same message, and one dead letter is enough.
   local key = 'handed-back:' .. redis.sha1hex(bytes) .. ' ' .. name
-  if Duplicates.first_outcome(key) then return true end
-  local refused = Server.admit(#bytes)
+  if Duplicates.first_outcome(key) == true then return true end
+  local is_new = not Mailbox.find('queue:' .. name) and Partition.owns('queue:' .. name)
+  local refused = is_new and Queues.check_count(1) or Server.admit(#bytes)
   if refused then return refused end
 
   local traits = Burst.traits(message.options or NONE, false) or {}

@@ -25,7 +25,7 @@ function Limits.check(mailbox, count, bytes, own)
     local reserved = Reservations.at(mailbox.address)
     count, bytes = count + reserved.count, bytes + reserved.bytes
   end
-  if not discards and (mailbox.depth or mailbox.ready + mailbox.inFlight + mailbox.scheduled) + count > max_depth then
+  if not discards and Mailbox.depth(mailbox) + count > max_depth then
     return refusal('depth', mailbox.address, max_depth)
   end
   if (discards and 0 or mailbox.bytes) + bytes > max_bytes then return refusal('bytes', mailbox.address, max_bytes) end

@@ -46,8 +46,10 @@ local function check_identities(outcomes)
 end
 
 -- Returns what `Commit.check` does. Or else nil and the reply, which has a `failure` or the `duplicates` by burst.
-local function check(part)
-  local refused, checked = check_identities(part.outcomes), nil
+-- With a `generation`, a later opening of the connection shuts the work out, so that it cannot follow that one's own.
+local function check(part, connection, generation)
+  local is_superseded = generation and not Connection.is_current(connection, generation)
+  local refused, checked = is_superseded and refusal('superseded') or check_identities(part.outcomes), nil
   if not refused then checked, refused = Commit.check(part.bursts, part.settlements, part.instalments, part.freed) end
   if refused then return nil, { failure = refused } end
   local duplicates = {}
@@ -86,12 +88,8 @@ local function list_for(connection, id, is_listed)
   Records.put('prepared:' .. connection, next(listed) and pack(listed) or false)
 end
 
--- With a `generation`, a later opening of the connection shuts the work out, so that it cannot follow that one's own.
 function Spanning.prepare(id, part, decider, connection, generation)
-  if generation and not Connection.is_current(connection, generation) then
-    return { failure = refusal('superseded') }
-  end
-  local checked, reply = check(part)
+  local checked, reply = check(part, connection, generation)
   if not checked then return reply end
   part.needs, part.decider, part.connection = needs_of(part, checked), decider, connection
   part.version, part.since = Host.state.catalogVersion, NOW
@@ -117,9 +115,9 @@ local function is_given_up(id, floor)
   return found
 end
 
-function Spanning.decide(id, part, others, floor)
+function Spanning.decide(id, part, others, floor, connection, generation)
   if is_given_up(id, floor) then return { failure = refusal('given-up') } end
-  local checked, reply = check(part)
+  local checked, reply = check(part, connection, generation)
   if not checked then return reply end
   for _, other in ipairs(others) do Mail.send(other, { kind = 'decided', id = id }, true) end
   local outcome = attempt(Commit.write, checked, part.bursts, part.settlements)
@@ -128,7 +126,7 @@ function Spanning.decide(id, part, others, floor)
 end
 
 -- A subscription that has been deleted since `version` takes these messages with it, and so does a seek. Either is
--- among the `changed` routes, where those are known.
+-- among the `changed` routes, where those are known. A queue is made again, as for any send.
 local function still_routed(addresses, version, changed)
   local left = {}
   for _, address in ipairs(addresses) do

@@ -37,6 +37,18 @@ function Definitions.declare(address, own, definition, on_change)
   return not existed
 end
 
+-- As `declare`, for a mailbox of a file. The file was counted against `maxDestinations` as a whole.
+function Definitions.declare_counted(wanted)
+  local definition = wanted.definition
+  if definition then
+    definition.terms = definition.terms or {}
+    definition.terms.counted = true
+  else
+    Queues.named(wanted.address:match('^queue:(.*)$'))
+  end
+  Definitions.declare(wanted.address, wanted.own, definition, wanted.onChange)
+end
+
 -- Stores a rule, or removes it where `rule` is nil. Replies whether there was one.
 function Definitions.set_rule(key, rule)
   Rounds.start('reviewing')
@@ -63,7 +75,7 @@ function Changes.mailboxes(wanted)
     wanted.kind = 'declare'
     return Elsewhere.forward(wanted)
   end
-  Definitions.declare(wanted.address, wanted.own, wanted.definition, wanted.onChange)
+  Definitions.declare_counted(wanted)
 end
 
 function Changes.schedules(schedule)
@@ -123,7 +135,8 @@ function Definitions.apply(changes)
   if not later[1] then return true end
   call_over('RPUSH', Key.defining, later)
   Chores.add('define', '')
-  return Host.set('defining', true)
+  Host.set('defining', Host.state.defining or NOW)
+  return true
 end
 
 -- The chore. Returns whether it has finished.

@@ -41,9 +41,7 @@ Kinds['given-up'] = function(letter) Spanning.finish(letter.id, 'given-up') end
 -- These are about the mailbox at their `address`, and are passed on until they reach its partition.
 local ForMailbox = {}
 
-function ForMailbox.declare(letter)
-  Definitions.declare(letter.address, letter.own, letter.definition, letter.onChange)
-end
+ForMailbox.declare = Definitions.declare_counted
 
 -- Replayed messages whose subscription has gone meanwhile go back to their `source`, with their `death`.
 function ForMailbox.messages(letter)

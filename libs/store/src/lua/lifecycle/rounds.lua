@@ -29,13 +29,16 @@ function Visits.reviewing(mailbox)
   local before = mailbox.overrides
   Settings.of(mailbox)
   if mailbox.overrides ~= before then Mailbox.want_second_look(Mailbox.touch(mailbox)) end
-  -- A wide publish would have to open each mailbox whose record has an older version of the rules.
+  -- After the round, a wide publish would have to open each mailbox that has an older version of the rules.
   Records.put(mailbox.address, Mailbox.packed(mailbox))
   if mailbox.bytes >= Warmth.STEP then Warmth.weigh(mailbox) end
 end
 
+-- One that is under way is finished first, and then made `again`, so that frequent changes cannot starve the last
+-- mailboxes. `since` is the time of the oldest change that has yet to reach them all.
 function Rounds.start(name)
-  Host.set(name, { after = '-' })
+  local progress = Host.set(name, Host.state[name] or { after = '-', since = NOW })
+  if progress.address then progress.again = progress.again or NOW end
   Chores.add('round', name)
 end
 
@@ -44,10 +47,7 @@ function Rounds.continue(name)
   local progress = Host.set(name, Host.state[name])
   while not exhausted() do
     local address = call('ZRANGE', Key.mailboxes, progress.after, '+', 'BYLEX', 'LIMIT', 0, 1)[1]
-    if not address then
-      Host.set(name, nil)
-      return true
-    end
+    if not address then return not Host.set(name, progress.again and { after = '-', since = progress.again }) end
     progress.position = Visits[name](Mailbox.find(address), progress.address == address and progress.position or nil)
     progress.address = address
     if not progress.position then progress.after = '(' .. address end

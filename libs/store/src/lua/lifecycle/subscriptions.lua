@@ -104,7 +104,7 @@ function Subscriptions.use(address, definition, on_change)
   local refused = check_terms(terms, address, stored, definition, not stored or (unlike and on_change ~= 'keep'))
     or (unlike and not terms.anyTopic and Rules.check_route(definition))
     or (starts and not terms.anyTopic and History.check_kept(definition))
-    or (not mailbox and Queues.check_count(1))
+    or (not mailbox and not terms.counted and Queues.check_count(1))
   if refused then return nil, refused end
   definition.terms, definition.from = nil, nil
   mailbox, refused = reconcile(mailbox, address, definition, on_change, from, terms)

@@ -9,17 +9,13 @@ local Mailbox = require('records.mailbox')
 
 local Temporaries = {}
 
-local function count_topics(change)
-  Host.set('temporaryTopics', (Host.state.temporaryTopics or 0) + change)
-end
-
 function Temporaries.create(connection, address)
   local refused = Queues.check_count(1)
   if refused then return refused end
   call('SADD', Key.connection_temporaries .. connection, address)
   if address:find('^temporary%-topic:') then
     Catalog.put(address, { owner = connection }, address)
-    count_topics(1)
+    Host.tally('temporaryTopics', 1)
   else
     local details = Mailbox.details(Mailbox.create(address, {}))
     details.owner, details.deadLetterQueue = connection, 'DLQ.temporary'
@@ -31,7 +27,9 @@ end
 local function drop(address)
   local mailbox = Mailbox.edit(address)
   if mailbox then return Deletion.delete(mailbox) end
-  if Catalog.put(address, nil, address) and address:find('^temporary%-topic:') then count_topics(-1) end
+  if Catalog.put(address, nil, address) and address:find('^temporary%-topic:') then
+    Host.tally('temporaryTopics', -1)
+  end
   spend(2)
 end
 

@@ -1,12 +1,11 @@
 -- Work too large for one call. It is recorded here so that any node or scheduler can continue it.
--- A member of the sorted set reads "<chore> <subject>"; `lifecycle/upkeep.lua` says what each chore does.
+-- A member of the sorted set reads "<chore> <subject>"; `lifecycle/chore-list.lua` says what each chore does.
 local Key = require('base.keys')
 local Host = require('records.host')
 
 local Chores = {}
 
 local AFTER_FAILURE_MS = 10000
-local PAGE = 64
 
 function Chores.add_all(chore, subjects, time)
   local score, members = digits(time), {}
@@ -27,20 +26,15 @@ function Chores.due()
   return call('ZRANGE', Key.chores, '-inf', digits(NOW), 'BYSCORE')
 end
 
--- For a chore whose items wait in a list. It takes them out as `act` deals with them, and returns whether all are gone.
--- `ahead` is given each page of them first.
-function Chores.work_through(key, act, ahead)
-  repeat
-    local items, done = call('LRANGE', key, 0, PAGE - 1), 0
-    if ahead then ahead(items) end
-    while items[done + 1] and not exhausted() do
-      done = done + 1
-      act(items[done])
-      spend(1)
-    end
-    call('LTRIM', key, done, -1)
-    if done < PAGE then return done == #items end
-  until exhausted()
+-- For a chore whose items wait in a list. Returns whether all are gone. Each is taken out before `act` gets it, so one
+-- that fails does not block the rest.
+function Chores.work_through(key, act)
+  while not exhausted() do
+    local item = call('LPOP', key)
+    if not item then return true end
+    act(item)
+    spend(1)
+  end
   return false
 end
 

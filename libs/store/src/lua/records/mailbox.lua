@@ -192,8 +192,9 @@ function Mailbox.is_arriving(serial)
   return (details_of(serial) or NONE).arriving ~= nil
 end
 
+-- Of a mailbox or a summary.
 function Mailbox.depth(mailbox)
-  return mailbox.ready + mailbox.inFlight + mailbox.scheduled
+  return mailbox.depth or mailbox.ready + mailbox.inFlight + mailbox.scheduled
 end
 
 function Mailbox.want_dispatch(mailbox)

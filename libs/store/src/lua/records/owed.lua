@@ -112,7 +112,7 @@ end
 
 -- The chore. It calls `open` with some of the addresses on one call's list, and returns whether none is left.
 function Owed.continue(list, open)
-  return Chores.work_through(Key.owing .. list, open, Records.load)
+  return Chores.work_through(Key.owing .. list, open)
 end
 
 function Owed.save()
