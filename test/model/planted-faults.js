@@ -97,10 +97,10 @@ export const FAULTS = [
     to: '',
   },
   {
-    name: 'a mailbox takes the copies that it is owed newest first',
+    name: 'a mailbox takes only the newest of the copies that it is owed',
     file: 'records/owed.lua',
-    from: 'copies[low], copies[high] = copies[high], copies[low]',
-    to: '',
+    from: 'ipairs(copies_in(debt))',
+    to: 'ipairs({ debt.copy })',
   },
   {
     name: 'the instalments of a commit are given back',
