@@ -91,6 +91,21 @@ it("puts a record's headers on the message that @Ctx() gives, also through a que
   expect(context.getPattern()).toBe('{"cmd":"count","role":"stock"}');
 });
 
+it("drops a record with an earlier one's duplicate key, and sends one that is non-persistent", async () => {
+  const seen = [];
+  const note = (payload, { deliveryMode }) => seen.push([payload, deliveryMode]);
+  await apps.serve(listening('sold', note, { concurrency: 1 }));
+  const keyed = ['first', 'repeat'].map((payload) => new PenstockRecordBuilder(payload).setDedupeId('sale-1').build());
+  const fleeting = new PenstockRecordBuilder('fleeting').setDeliveryMode('non-persistent').build();
+  await emitAll(apps.client(), 'sold', [...keyed, fleeting]);
+  await eventually(() =>
+    expect(seen).toEqual([
+      ['first', 'persistent'],
+      ['fleeting', 'non-persistent'],
+    ]),
+  );
+});
+
 it('runs no more handlers at once than its concurrency', async () => {
   const [started, finish] = [[], deferred()];
   await apps.serve(listening('sold', (id) => (started.push(id), finish.promise), { concurrency: 3 }));
