@@ -62,10 +62,10 @@ withPartitions(
 
     it('weighs double where a retained publish has it prepared', async () => {
       const [work, news] = [await queueIn(1, 'work'), topic('weighed')];
-      jest.replaceProperty(on.b.connection.host.settings, 'maxTransactionWeight', 20);
+      jest.replaceProperty(on.b.connection.host.settings, 'maxTransactionWeight', 30);
       const sends = range(3).map((number) => [work, number, { groupId: `${number}` }]);
       expect(await outcomeOf(commit(on.b, [...sends, [news, 3]]))).toBe('stored');
-      await expect(commit(on.b, [...sends, [news, 3, { retain: true }]])).rejects.toThrow('they weigh 34');
+      await expect(commit(on.b, [...sends, [news, 3, { retain: true }]])).rejects.toThrow('they weigh 58');
     });
   },
 );

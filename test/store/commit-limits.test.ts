@@ -28,7 +28,7 @@ withTwoEngines('a commit', (on) => {
     it('is refused whole, with its weight, where as many alike sends are stored', async () => {
       const transaction = on.a.connection.transaction();
       for (const number of range(4000)) transaction.send(numbered(work, number, unalike(number)));
-      await expect(transaction.commit()).rejects.toThrow('they weigh 32002, and maxTransactionWeight is 25000');
+      await expect(transaction.commit()).rejects.toThrow('they weigh 44002, and maxTransactionWeight is 25000');
       await expect(batch(work, 4000, unalike)).rejects.toMatchObject({ code: 'LIMIT_EXCEEDED' });
       await batch(work, 4000, () => ({ ttlMs: 120_000 }));
       expect(await on.b.administration.describe(work)).toMatchObject({ ready: 4000, scheduled: 0 });

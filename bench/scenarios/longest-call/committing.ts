@@ -6,14 +6,20 @@ import { scaled } from '../scenario.js';
 import { unalike, type Case } from './stage.js';
 
 /** About as much as the default `maxTransactionWeight` admits. */
-const [MOST_UNALIKE, MOST_QUEUES] = [3120, 4160];
+const [MOST_GROUPS, MOST_UNALIKE, MOST_QUEUES] = [3560, 2260, 2760];
 
 export const sending: Case = async (stage, context) => {
   const [alike, others] = [
     scaled(context, stage.divided ? 49_000 : 50_000),
     scaled(context, stage.admitted(MOST_UNALIKE)),
   ];
+  const groups = scaled(context, stage.admitted(MOST_GROUPS));
   return {
+    [`A commit of ${formatted(groups)} sends to a queue, each of its own group`]: await stage.committing(
+      groups,
+      () => queue('grouped'),
+      (number) => ({ groupId: `${number}` }),
+    ),
     [`A commit of ${formatted(alike)} sends to a queue`]: await stage.committing(alike, () => queue('alike')),
     [`A commit of ${formatted(others)} unalike sends to a queue`]: await stage.committing(
       others,

@@ -2,7 +2,7 @@ import type { StoreSend } from '../contract/sends.js';
 import { sortIntoBursts } from './bursts.js';
 
 /** What each thing costs Redis, in units of about five microseconds. A copy is one run in one mailbox. */
-const WEIGHTS = { burst: 2, duplicateKey: 2, run: 1, mailbox: 2, copy: 1, expiringCopy: 1, delayedCopy: 3 };
+const WEIGHTS = { burst: 5, duplicateKey: 2, run: 1, mailbox: 2, copy: 1, expiringCopy: 1, delayedCopy: 3 };
 /**
  * A part that is prepared costs up to this many times as much. The heaviest part decides and is not prepared, unless a
  * retained publish makes home decide.
