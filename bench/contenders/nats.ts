@@ -57,7 +57,7 @@ const TOO_OLD = /v2\.\d\./;
 function missing(): string | undefined {
   const folder = folderOf(PROGRAM);
   if (folder && !TOO_OLD.test(String(execFileSync(join(folder, PROGRAM), ['--version'])))) return undefined;
-  return `Run \`GOBIN=${TOOLS}/${PROGRAM}/bin go install github.com/nats-io/nats-server/v2@latest\``;
+  return `Run \`GOBIN=${TOOLS}/${PROGRAM}/bin go install github.com/nats-io/nats-server/v2@v2.15.0\``;
 }
 
 function launcher(name: string, fsynced: boolean): Launcher {

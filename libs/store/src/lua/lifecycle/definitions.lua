@@ -12,7 +12,6 @@ local Host = require('records.host')
 local Mail = require('records.mail')
 local Mailbox = require('records.mailbox')
 local Partition = require('records.partition')
-local Records = require('records.records')
 local Routes = require('records.routes')
 local Rules = require('records.rules')
 local Schedules = require('records.schedules')
@@ -100,18 +99,16 @@ end
 local function check_mailboxes(changes)
   local addresses, added = {}, 0
   for index, wanted in ipairs(changes.mailboxes) do addresses[index] = wanted.address end
-  Records.load(addresses)
-  for _, wanted in ipairs(changes.mailboxes) do
-    local address, definition = wanted.address, wanted.definition
-    if not Records.get(address) and not Mailbox.opened(address) then
-      local refused = definition and definition.from and History.check_kept(definition, changes.rules)
+  for index, record in ipairs(values_in(Key.records, addresses)) do
+    local wanted = changes.mailboxes[index]
+    if not record then
+      local refused = (wanted.definition or NONE).from and History.check_kept(wanted.definition, changes.rules)
       if refused then return refused end
-      wanted.isNew = not Places.get(address) or nil
+      wanted.isNew = not (Host.state.partitions and Places.get(wanted.address)) or nil
       added = added + (wanted.isNew and 1 or 0)
-    elseif definition and definition.shared ~= (Catalog.get('route:' .. address) or definition).shared then
-      return refusal('sharing', address)
     end
   end
+  spend(#addresses)
   return added > 0 and Queues.check_count(added) or nil, added
 end
 
