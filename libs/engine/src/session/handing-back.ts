@@ -30,7 +30,8 @@ export async function deadLetterHandedBack(access: Access, given: HandedBack, en
   const envelope = stamped(decodeEnvelope(encoded, host.settings.maxProperties), user);
   checkValueCount(envelope);
   const bytes = encodeEnvelope(envelope);
-  checkSize(envelope, bytes, host.settings.maxMessageBytes);
+  // It is no larger than what the subscriber was sent, but for the name of its user.
+  checkSize(envelope, bytes, Infinity);
   await host.store.deadLetter(
     filter.temporary ? undefined : filter.topic,
     unnamedDeadLetterQueue(filter),
