@@ -56,7 +56,7 @@ it('says who purged and moved how many, from where, and warns of a target that i
 
 it('stops a purge whose caller hangs up, and says how far it came', async () => {
   // Each group is a run of its own, so the purge takes several calls.
-  await admin('POST /v1/queues/deep/batch', { messages: range(4000).map((index) => ({ groupId: `${index}` })) });
+  await admin('POST /v1/queues/deep/batch', { messages: range(3000).map((index) => ({ groupId: `${index}` })) });
   const { host, port } = new URL(node.url);
   const head = `Host: ${host}\r\nAuthorization: Basic ${btoa(`admin:${PASSWORD}`)}`;
   // The node is frozen meanwhile, so that it finds the request and the hang-up together.
@@ -68,8 +68,8 @@ it('stops a purge whose caller hangs up, and says how far it came', async () => 
     expect(await trail('limit=1')).toMatchObject([{ action: 'queue.purge', target: 'deep' }]),
   );
   const [{ count }] = await trail('limit=1');
-  expect(count).toBeLessThan(4000);
-  expect(await admin('GET /v1/queues/deep')).toMatchObject({ ready: 4000 - count });
+  expect(count).toBeLessThan(3000);
+  expect(await admin('GET /v1/queues/deep')).toMatchObject({ ready: 3000 - count });
 });
 
 it('has every change by REST, and no send, receive, dry run or refusal', async () => {
