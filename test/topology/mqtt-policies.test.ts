@@ -108,6 +108,17 @@ it("applies a policy's limits to a session's mailbox, and stamps a will with its
   expect((await on.admin('GET /v1/queues/wills/messages')).messages).toMatchObject([{ userId: 'ann' }]);
 });
 
+it('publishes a will to subscriptions in two partitions', async () => {
+  await on.admin('PUT /v1/vhosts/spanned', { partitions: 2 });
+  await on.admin('PUT /v1/settings/topic/state?vhost=spanned', { partition: 1 });
+  await on.admin('PUT /v1/subscriptions/away?vhost=spanned', { topic: 'state' });
+  const login = { ...loginOf('admin'), username: 'spanned:admin' };
+  const listener = await subscriber(on.a, 'state', 1, login);
+  await (await mqttOn(on.a, { ...login, will: { topic: 'state', payload: 'offline', qos: 1 } })).drop();
+  expect(await listener.texts(1)).toEqual(['offline']);
+  expect(await on.admin('GET /v1/subscriptions/away?vhost=spanned')).toMatchObject({ ready: 1, partition: 1 });
+});
+
 it('publishes a will once in a virtual host with partitions', async () => {
   await on.admin('PUT /v1/vhosts/divided', { partitions: 4 });
   const login = { ...loginOf('admin'), username: 'divided:admin' };

@@ -113,7 +113,10 @@ export class Spanning {
     if (!holds()) return AGAIN;
     const [parts, { connection }] = [Part.allOf(works), (works[0] as Work).request];
     for (const [partition, part] of parts) part.freed = freed?.get(partition);
-    const generation = works.every(({ visitor }) => visitor) ? works[0]?.visitor?.generation : undefined;
+    // A will is sent for its client, by the node's own connection.
+    const generation = works.every(({ visitor }) => visitor?.id === connection)
+      ? works[0]?.visitor?.generation
+      : undefined;
     const [keys, byLetter] = [works.flatMap((work) => work.keys), works.some((work) => work.copiesRetained)];
     return this.twoPhase.run({ parts, connection, generation, keys, byLetter, holds });
   }
