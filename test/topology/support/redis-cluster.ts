@@ -113,7 +113,9 @@ export class RedisCluster {
     await eventually(async () => {
       for (const server of this.servers) {
         assert.match(String(await server.call('CLUSTER', 'INFO')), /cluster_state:ok/);
-        assert.equal(String(await server.call('CLUSTER', 'NODES')).match(/\bslave /g)?.length ?? 0, replicas);
+        const members = String(await server.call('CLUSTER', 'NODES'));
+        assert.equal(members.match(/\b(?:master|slave)\b/g)?.length, this.servers.length);
+        assert.equal(members.match(/\bslave /g)?.length ?? 0, replicas);
         assert.match(await replication(server), /role:master|master_link_status:up/);
       }
     });
