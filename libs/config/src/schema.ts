@@ -20,7 +20,7 @@ const port = whole(0, 65535);
 export const settingsSchema = z.strictObject({
   redisUrl: z.string().optional().describe('The Redis to use; without one, `up` starts its own'),
   redisPassword: z.string().optional().describe("Redis's password, with no escapes, unless the URL has one"),
-  sentinelPassword: z.string().optional().describe("The sentinels' password, likewise"),
+  sentinelPassword: z.string().optional().describe("The sentinels' password, with no escapes, unless the URL has one"),
   redisPrefix: z
     .string()
     .regex(/^[^{}\s]+$/, 'expected no braces or spaces')
@@ -49,6 +49,9 @@ export const settingsSchema = z.strictObject({
     .union([z.literal('all'), whole(0)], 'expected "all" or a whole number')
     .default('all')
     .describe('Replicas that must have a write before it is confirmed: `all` that could be promoted, or a number'),
+  forgetReplicaAfterMs: whole(0)
+    .optional()
+    .describe('Behind one address, how long confirms wait for a replica that has gone missing; without end unless set'),
   storeTimeoutMs: whole(100).default(5000).describe('How long a caller waits for Redis before it gets an error'),
 
   host: z.string().default('127.0.0.1').describe('The address to listen on'),
@@ -109,7 +112,9 @@ export const settingsSchema = z.strictObject({
   maxProperties: whole(1).default(1000).describe('Properties of one message'),
 
   nodeLeaseMs: whole(500).default(10_000).describe('How long a silent node keeps what it holds'),
-  heartbeatMs: whole(50).default(10_000).describe('Between heartbeats; three missed ones end a connection'),
+  heartbeatMs: whole(50)
+    .default(10_000)
+    .describe('The time between heartbeats; three missed ones end a connection, or six on AMQP'),
   stompHeartbeatFloorMs: whole(10).default(500).describe('The shortest heart-beat interval agreed with a STOMP client'),
   stompHeartbeatGrace: whole(2).default(3).describe('Missed heart-beats that end a STOMP connection'),
   drainTimeoutMs: whole(0).default(8000).describe('How long a stopping node waits for its clients to move'),

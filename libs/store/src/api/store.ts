@@ -40,7 +40,6 @@ const SPREAD_POLL_MS = 50;
 export interface StoreSettings extends RedisSettings, MasterSettings, ExchangeSettings, ColdSettings {
   /** How many a new virtual host has. */
   readonly partitions?: number | undefined;
-  readonly redisPrefix: string;
 }
 
 /** One process's connections to Redis. */

@@ -3,8 +3,8 @@ const words = (text: string): string[] => text.trim().split(/\s+/);
 /** What nodes and schedulers send outside the script, on the keys and channels of a virtual host. */
 export const OWN_COMMANDS = words('EVAL EVALSHA MULTI EXEC MSET MGET GETRANGE DEL WAIT INFO SSUBSCRIBE SUNSUBSCRIBE');
 
-/** What they send on the set of virtual hosts, and on the cold store's keys. */
-export const DIRECTORY_COMMANDS = words('SADD SMEMBERS GET SET EXISTS');
+/** What they send on the set of virtual hosts, the cold store's keys and the record of replicas. */
+export const DIRECTORY_COMMANDS = words('SADD SMEMBERS GET SET EXISTS HGETALL HSET HDEL PEXPIRE');
 
 /** What they send only to a cluster. */
 export const CLUSTER_COMMANDS = words('CLUSTER|INFO CLUSTER|NODES CLUSTER|SLOTS EXISTS');

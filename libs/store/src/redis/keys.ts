@@ -62,6 +62,11 @@ export function virtualHostsKeys(prefix: string): { readonly names: string; read
   return { names: `${prefix}:vhosts`, copy: `${prefix}:{${DEFAULT_VHOST}}:vhosts` };
 }
 
+/** Only a Redis behind one address has it; see `replica-record.ts`. */
+export function replicasKey(prefix: string): string {
+  return `${prefix}:replicas`;
+}
+
 /**
  * The id of the cold store, and a key that exists while a backup copies its segments. They lie with the default host's
  * home, which a node needs in order to start anyway.

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Cluster, type Redis } from 'ioredis';
 import { ignore, messageOf } from '#model';
 import type { Logger } from '../contract/listener.js';
+import { AddressWitness, type AddressSettings } from './address-witness.js';
 import type { DurabilitySettings } from './durability.js';
 import { slotOf } from './keys.js';
 import type { RedisClient } from './redis.js';
@@ -9,9 +10,9 @@ import { Replication, Unconfirmed, type MinReplicas } from './replication.js';
 import { Sampler } from './sampler.js';
 import { sentinelWitness } from './sentinel-witness.js';
 import { addressOf, Silence } from './silence.js';
-import { addressWitness, clusterWitness, type Witness } from './witness.js';
+import { clusterWitness, type Witness } from './witness.js';
 
-export interface MasterSettings extends DurabilitySettings {
+export interface MasterSettings extends DurabilitySettings, AddressSettings {
   readonly minReplicas: MinReplicas;
   readonly storeTimeoutMs: number;
 }
@@ -128,7 +129,9 @@ export class Masters {
 
   private witnessOf(server: Redis): Witness {
     if (this.client instanceof Cluster) return clusterWitness(server);
-    return server.options.sentinels ? sentinelWitness(server) : addressWitness(server);
+    if (server.options.sentinels) return sentinelWitness(server);
+    const witness = new AddressWitness(server, this.settings, this.logger);
+    return (runId, newcomers) => witness.testify(runId, newcomers);
   }
 }
 

@@ -71,15 +71,16 @@ export class Replication {
     ]);
     roster.observe(info, performance.now());
     const short = reached < roster.required;
-    this.reviewAfter(REVIEW_MS[short ? 'urgent' : roster.excusesAny ? 'excusing' : 'routine']);
+    this.reviewAfter(
+      REVIEW_MS[short || roster.newcomers.size > 0 ? 'urgent' : roster.excusesAny ? 'excusing' : 'routine'],
+    );
     this.report();
     if (info['role'] === 'slave') throw new Unconfirmed('it is no longer the master');
     if (!roster.informed) throw new Unconfirmed('its replicas are not known yet');
-    if (short && roster.defector) {
-      const remedy = 'point the address at the new master, or stop that server, or make it a replica of this one again';
-      throw new Unconfirmed(`its replica ${roster.defector} has been promoted or follows another master; ${remedy}`);
-    }
-    if (short) throw new Unconfirmed(`${reached} of the ${roster.required} replicas that could be promoted answer`);
+    if (!short) return;
+    throw new Unconfirmed(
+      roster.holdup ?? `${reached} of the ${roster.required} replicas that could be promoted answer`,
+    );
   }
 
   private reviewAfter(ageMs: number): void {
@@ -93,8 +94,9 @@ export class Replication {
   }
 
   private async hear(roster: Roster): Promise<void> {
-    const [askedAt, socket] = [performance.now(), this.server.stream];
-    const testimony = await this.witness(roster.runId, roster.missing);
+    const [askedAt, socket, newcomers] = [performance.now(), this.server.stream, [...roster.newcomers]];
+    const testimony = await this.witness(roster.runId, newcomers);
+    for (const address of newcomers) roster.newcomers.delete(address);
     roster.hear(testimony, askedAt);
     // Closing the socket makes the client look for the master again.
     if (testimony.standing === 'replaced' && roster === this.roster) socket.destroy();

@@ -1,4 +1,4 @@
-import type { Fields } from './server-info.js';
+import { linksIn, type Fields, type Link } from './server-info.js';
 import type { Testimony } from './witness.js';
 
 /** How long a replica that no witness knows is waited for, so that a failover to it can show. */
@@ -6,28 +6,6 @@ export const DEPARTURE_MS = 3000;
 
 /** How long a replica that takes a full copy is waited for. A large copy takes minutes. */
 export const FULL_COPY_MS = 10_000;
-
-/** A replica reports once a second, and INFO gives the time since in whole seconds. */
-const MOST_LAG = 1;
-
-interface Link {
-  readonly address: string;
-  readonly copying: boolean;
-  readonly answering: boolean;
-}
-
-/** A backup by `redis-cli --rdb` is listed too, with port 0, and is left out. */
-function linksIn(info: Fields): Link[] {
-  return Object.keys(info)
-    .filter((name) => /^slave\d+$/.test(name) && !info[name]?.includes(',port=0,'))
-    .map((name) => {
-      const link = new URLSearchParams(info[name]?.replaceAll(',', '&'));
-      // A replica is online while it still loads its copy, but has then acknowledged nothing.
-      const copying = link.get('state') !== 'online' || link.get('offset') === '0';
-      const answering = !copying && Number(link.get('lag')) <= MOST_LAG;
-      return { address: `${link.get('ip')}:${link.get('port')}`, copying, answering };
-    });
-}
 
 /**
  * Which replicas of one master process must have a write: those that the witness could promote, and those that
@@ -40,7 +18,9 @@ export class Roster {
   /** How many replicas answer the master. */
   answering = 0;
   /** See `Testimony`. */
-  defector: string | undefined;
+  holdup: string | undefined;
+  /** The followers that the witness has not been told of. */
+  readonly newcomers = new Set<string>();
 
   private links: readonly Link[] = [];
   private candidates: readonly string[] = [];
@@ -62,13 +42,8 @@ export class Roster {
 
   /** The replicas that are not waited for, though they could be promoted. */
   get behind(): string[] {
-    if (this.candidates.length > 0) return [...this.excused];
-    return this.links.map(({ address }) => address).filter((address) => !this.followers.has(address));
-  }
-
-  /** Those that have followed the master, and do not answer it now. */
-  get missing(): string[] {
-    return [...this.followers.keys()].filter((address) => !this.answers(address));
+    const known = (address: string): boolean => this.followers.has(address) || this.candidates.includes(address);
+    return [...this.excused, ...this.links.map(({ address }) => address).filter((address) => !known(address))];
   }
 
   get excusesAny(): boolean {
@@ -82,6 +57,7 @@ export class Roster {
     for (const { address, answering, copying } of this.links) {
       if (copying && !this.copyingSince.has(address)) this.copyingSince.set(address, now);
       if (!answering) continue;
+      if (!this.followers.has(address)) this.newcomers.add(address);
       this.followers.set(address, now);
       this.excused.delete(address);
     }
@@ -93,9 +69,9 @@ export class Roster {
   }
 
   /** Takes in what the witness said when asked at `askedAt`. Only a server that is surely the master excuses anyone. */
-  hear({ standing, replicas, defector }: Testimony, askedAt: number): void {
+  hear({ standing, replicas, holdup }: Testimony, askedAt: number): void {
     const named = replicas.map(({ address }) => address);
-    [this.informed, this.defector] = [true, defector];
+    [this.informed, this.holdup] = [true, holdup];
     if (standing !== 'master') {
       if (standing !== 'unsure') this.excused.clear();
       if (named.length > this.candidates.length) this.setCandidates(named);

@@ -11,6 +11,29 @@ export async function serverInfo(server: Redis, ...section: string[]): Promise<F
   );
 }
 
+/** A replica reports once a second, and INFO gives the time since in whole seconds. */
+const MOST_LAG = 1;
+
+/** A replica as its master sees it. */
+export interface Link {
+  readonly address: string;
+  readonly copying: boolean;
+  readonly answering: boolean;
+}
+
+/** A backup by `redis-cli --rdb` is listed too, with port 0, and is left out. */
+export function linksIn(info: Fields): Link[] {
+  return Object.keys(info)
+    .filter((name) => /^slave\d+$/.test(name) && !info[name]?.includes(',port=0,'))
+    .map((name) => {
+      const link = new URLSearchParams(info[name]?.replaceAll(',', '&'));
+      // A replica is online while it still loads its copy, but has then acknowledged nothing.
+      const copying = link.get('state') !== 'online' || link.get('offset') === '0';
+      const answering = !copying && Number(link.get('lag')) <= MOST_LAG;
+      return { address: `${link.get('ip')}:${link.get('port')}`, copying, answering };
+    });
+}
+
 /** Reads a reply in which names and values alternate. */
 export function fieldsIn(reply: readonly string[]): Fields {
   return Object.fromEntries(reply.flatMap((name, index) => (index % 2 === 0 ? [[name, reply[index + 1]]] : [])));
