@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
+import { verb, type BrokerFlags } from '../common/flags.js';
 import { addAuditCommand } from './audit.js';
 import { addBenchCommand } from './bench.js';
 import { addDirectoryCommands } from './definitions.js';
-import { addDoctorCommand } from './doctor.js';
 import { addHistoryCommands } from './history.js';
 import { addMailboxCommands } from './mailboxes.js';
 import { addVirtualHostCommands } from './partitions.js';
@@ -21,6 +21,9 @@ export function addOperatorCommands(program: Command): void {
   addVirtualHostCommands(program);
   addDirectoryCommands(program);
   addTopCommand(program);
-  addDoctorCommand(program);
+  // It loads the store, which would slow the start of every other command.
+  verb(program, 'doctor', 'check a running broker, its Redis and its scheduler').action(async (flags: BrokerFlags) =>
+    (await import('./doctor.js')).doctor(flags),
+  );
   addBenchCommand(program);
 }

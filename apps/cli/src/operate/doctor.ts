@@ -1,8 +1,7 @@
-import type { Command } from 'commander';
 import { counted, formatBytes, formatDuration, messageOf } from '#model';
 import { APPENDONLY_STEPS } from '#store';
 import { EXIT } from '../common/exit.js';
-import { verb, type BrokerFlags } from '../common/flags.js';
+import type { BrokerFlags } from '../common/flags.js';
 import { note, printTable } from '../common/output.js';
 import { restOf } from '../common/rest.js';
 import { roundTrips } from './bench.js';
@@ -89,7 +88,7 @@ async function failoverChecks(flags: BrokerFlags): Promise<Check[]> {
   return [judged('failover', 'warning', `confirms do not wait for ${behind.join(', ')}`, remedy)];
 }
 
-async function doctor(flags: BrokerFlags): Promise<void> {
+export async function doctor(flags: BrokerFlags): Promise<void> {
   const overview = await restOf(flags).get<Overview>('/v1/overview');
   const { redis, minReplicas, scheduler, nodes, coldStore } = overview;
   const remedy = "Read the node's log and /readyz.";
@@ -125,8 +124,4 @@ async function doctor(flags: BrokerFlags): Promise<void> {
   );
   for (const each of flags.json ? [] : checks) if (each.remedy) note(`${each.check}: ${each.remedy}`);
   if (checks.some(({ result }) => result === 'failed')) process.exitCode = EXIT.failed;
-}
-
-export function addDoctorCommand(program: Command): void {
-  verb(program, 'doctor', 'check a running broker, its Redis and its scheduler').action(doctor);
 }
