@@ -26,6 +26,13 @@ withTwoEngines('a publish with more copies than one call files', (on) => {
     }
   }
 
+  /** A rule's round takes several calls to get past these queues, to the subscriptions. */
+  async function lengthenRounds() {
+    const addresses = range(1500).map((number) => `queue:${number}`);
+    await Promise.all(addresses.map((address) => on.a.store.admin.declare(address, undefined)));
+    return () => Promise.all(addresses.map((address) => on.a.store.admin.delete(address, { ifUnused: false })));
+  }
+
   /** No chore files its copies, so each mailbox gets them only as something opens it. */
   async function leaveOwed(operation, act) {
     const stopped = stopAfter(on.a, operation, dropChores);
@@ -124,21 +131,18 @@ withTwoEngines('a publish with more copies than one call files', (on) => {
   });
 
   it('obeys a rule from the moment that the rule is confirmed', async () => {
-    // The rule's round takes several calls to get past these, to the subscriptions.
-    const addresses = range(1500).map((number) => `queue:${number}`);
-    await Promise.all(addresses.map((address) => on.a.store.admin.declare(address, undefined)));
+    const deleteQueues = await lengthenRounds();
     await on.a.burst([1], {}, news);
     const rule = { kind: 'subscription', pattern: 'third', settings: { maxDepth: 1 } };
     await on.a.administration.setRule(rule);
     expect(await on.b.burst([2], {}, news)).toEqual(['MAILBOX_FULL']);
     await on.a.administration.deleteRule(rule);
     expect(await on.b.burst([3], {}, news)).toEqual(['stored']);
-    await Promise.all(addresses.map((address) => on.a.store.admin.delete(address, { ifUnused: false })));
+    await deleteQueues();
   });
 
   it('is refused by a full subscription whose lastValueKey is just being removed', async () => {
-    const addresses = range(1500).map((number) => `queue:${number}`);
-    await Promise.all(addresses.map((address) => on.a.store.admin.declare(address, undefined)));
+    const deleteQueues = await lengthenRounds();
     await subscribe('third', { maxDepth: 1 });
     const rule = { kind: 'subscription', pattern: 'third', settings: { lastValueKey: 'JMSXGroupID' } };
     await on.a.administration.setRule(rule);
@@ -155,7 +159,7 @@ withTwoEngines('a publish with more copies than one call files', (on) => {
     expect(await published.promise).toEqual(['MAILBOX_FULL']);
     resume();
     await removed;
-    await Promise.all(addresses.map((address) => on.a.store.admin.delete(address, { ifUnused: false })));
+    await deleteQueues();
   });
 
   it('may be a commit to a queue that it makes', async () => {
