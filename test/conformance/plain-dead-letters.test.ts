@@ -1,7 +1,8 @@
-import { PenstockError, queue, topic } from '#client';
+import { connect, PenstockError, queue, topic } from '#client';
 import { deferred } from '#model';
 import { infoOf } from '../../bench/measure/redis.js';
-import { eventually, queueInfo, sendAll, sessionOn, take, useCluster } from '../support/fixture.js';
+import { FaultyLink } from '../support/faulty-link.js';
+import { eventually, nextStatus, queueInfo, sendAll, sessionOn, take, useCluster } from '../support/fixture.js';
 
 const on = useCluster({ schedulers: 0 });
 
@@ -57,6 +58,28 @@ it('dead-letters a message that fails once its subscriber has been closed', asyn
     body: 'last',
     deadLettered: { reason: 'it failed as its subscriber closed: too late' },
   });
+});
+
+it('dead-letters what it was handling, or had prefetched, before it moved to another node', async () => {
+  const link = await FaultyLink.to(on.a.url);
+  const connection = await connect(link.url);
+  connection.on('error', () => {});
+  const consumer = await (await connection.createSession()).createConsumer(topic('moved'));
+  const moved = nextStatus(connection, 'reconnected');
+  consumer.onMessage(async () => {
+    await moved;
+    throw new Error('It cannot be handled');
+  });
+  const witness = await (await connection.createSession()).createConsumer(topic('moved'));
+  await sendAll(on.a, topic('moved'), ['held', 'prefetched']);
+  // It subscribed later on the same socket, so the first subscriber has them too.
+  await take(witness, 2);
+  link.target = on.b.url;
+  link.cut();
+
+  expect((await deadLetters('DLQ.topic.moved', 2)).map(({ body }) => body)).toEqual(['held', 'prefetched']);
+  await connection.close();
+  await link.close();
 });
 
 it("charges no attempt for the broker's own trouble", async () => {

@@ -26,7 +26,6 @@ const deadLetterQueues = async () => (await on.admin('GET /v1/queues')).queues.m
 it.each([
   ['from a topic that it may not read', topic('secret'), envelopeOf(topic('news'), 'a'), 'FORBIDDEN'],
   ['from a queue', queue('orders'), envelopeOf(topic('news'), 'a'), 'INVALID_DESTINATION'],
-  ['more than it was sent', topic('news'), envelopeOf(topic('news'), 'a'.repeat(2000)), 'STALE_DELIVERY'],
   ['what is no envelope', topic('news'), Uint8Array.of(1, 2, 3), 'MESSAGE_FORMAT'],
   ['an unknown priority', topic('news'), envelopeOf(topic('news'), 'a', { priority: 10 }), 'MESSAGE_FORMAT'],
 ])('refuses a subscriber that hands back %s', async (_, source, envelope, code) => {
@@ -35,9 +34,18 @@ it.each([
   expect(await deadLetterQueues()).toEqual([]);
 });
 
-it('names the subscriber as the user of what it hands back, and takes no byte twice', async () => {
+it('names the subscriber as the user of what it hands back', async () => {
   const [handBack, forged] = [await readerOf(1000), envelopeOf(topic('news'), 'f'.repeat(900), { userId: 'admin' })];
   expect(await handBack(topic('news'), forged)).toMatchObject({ op: 'reply' });
-  expect(await handBack(topic('news'), forged)).toMatchObject({ code: 'STALE_DELIVERY' });
   expect((await on.admin('GET /v1/queues/DLQ.topic.news/messages')).messages).toMatchObject([{ userId: 'reader' }]);
+});
+
+it('takes 64 MiB from a user beyond what was sent, on whichever sockets, and counts no repeat', async () => {
+  const large = (letter) => envelopeOf(topic('news'), letter.repeat(16_000_000));
+  const [first, second] = [await readerOf(1), await readerOf(1000)];
+  for (const letter of 'aabcde') expect(await first(topic('news'), large(letter))).toMatchObject({ op: 'reply' });
+
+  const small = (letter) => envelopeOf(topic('news'), letter.repeat(900));
+  expect(await second(topic('news'), small('x'))).toMatchObject({ op: 'reply' });
+  expect(await second(topic('news'), small('y'))).toMatchObject({ code: 'RATE_LIMITED' });
 });

@@ -4,7 +4,7 @@ export type { Health } from './node/health.js';
 export { browse } from './consuming/browsing.js';
 export { giveUpHistory } from './admin/histories.js';
 export { seek, seekNamed } from './consuming/seeking.js';
-export { deadLetterHandedBack } from './session/handing-back.js';
+export { HandBacks } from './session/handing-back.js';
 export type { Connection } from './session/connection.js';
 export { applyDefinitions, type Change } from './admin/apply-definitions.js';
 export { currentDefinitions, type Definitions } from './admin/current-definitions.js';

@@ -1,14 +1,6 @@
-import { browse, deadLetterHandedBack, Directory, seekNamed, staleDelivery } from '#engine';
+import { browse, Directory, HandBacks, seekNamed, staleDelivery } from '#engine';
 import type { Connection, Consumer, ConsumerSink, Delivery, Settlement, Transaction } from '#engine';
-import {
-  decodeEnvelope,
-  isBrokerTrouble,
-  PenstockError,
-  RECALLS,
-  SEND_FLAGS,
-  SETTLEMENTS,
-  toPenstockError,
-} from '#model';
+import { decodeEnvelope, PenstockError, RECALLS, SEND_FLAGS, SETTLEMENTS, toPenstockError } from '#model';
 import type { DeliveryState, Method, Operation, Params, Receipt, Result, ScheduleMethod } from '#model';
 import { NO_REF } from '#store';
 import { validated } from '../core/validation.js';
@@ -45,14 +37,14 @@ export class NativeSession implements Handlers {
   private readonly attaching = new Set<number>();
   private readonly retired = new WeakSet<Consumer>();
   private readonly transactions = new Map<number, Transaction>();
-  /** A client may hand back no more than it was sent, so one that may only read cannot fill Redis by itself. */
-  private returnableBytes = 0;
+  private readonly handBacks: HandBacks;
 
   constructor(
     readonly connection: Connection,
     private readonly emit: (operation: Operation) => void,
     kept: readonly KeptConsumer[],
   ) {
+    this.handBacks = new HandBacks(connection.access);
     for (const { handle, consumer } of kept) {
       if (!consumer) continue;
       this.consumers.set(handle, consumer);
@@ -98,15 +90,7 @@ export class NativeSession implements Handlers {
   }
 
   async handBack({ details, envelope }: Operation<'handBack'>): Promise<void> {
-    const given = validated('the details of a hand-back', HAND_BACK_DETAILS, details);
-    if (envelope.length > this.returnableBytes) {
-      throw new PenstockError('STALE_DELIVERY', 'Only a message that came on this socket can be handed back');
-    }
-    this.returnableBytes -= envelope.length;
-    await deadLetterHandedBack(this.connection.access, given, envelope).catch((error: unknown) => {
-      if (isBrokerTrouble(error)) this.returnableBytes += envelope.length;
-      throw error;
-    });
+    await this.handBacks.take(validated('the details of a hand-back', HAND_BACK_DETAILS, details), envelope);
   }
 
   flow({ consumer, messages, bytes, taken }: Operation<'flow'>): void {
@@ -210,7 +194,7 @@ export class NativeSession implements Handlers {
   private sinkFor(consumer: number, keepable: boolean): ConsumerSink {
     return {
       deliver: (delivery, envelope) => {
-        if (delivery.ref === NO_REF) this.returnableBytes += envelope.length;
+        if (delivery.ref === NO_REF) this.handBacks.sent(envelope.length);
         this.deliver(consumer, delivery.tag, delivery, envelope, keepable ? delivery.ref : NO_REF);
       },
       revoked: (deliveries, reason) =>

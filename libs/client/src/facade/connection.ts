@@ -52,7 +52,7 @@ class ClientConnection extends AsyncCloseable implements Connection {
     core.checkOpen();
     core.setStarted(false);
     await core.until(
-      () => [...core.sessions].every((session) => session.runningListeners === 0),
+      () => [...core.sessions].every((session) => session.unfinishedWork === 0),
       core.options.closeTimeoutMs,
     );
   }

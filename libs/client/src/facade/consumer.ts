@@ -121,9 +121,9 @@ export class ClientConsumer extends AsyncCloseable implements Consumer {
     // The connection reports what ends a consumer, so here that only ends the loop.
     const next = (): Promise<Delivery | undefined> => inbox.take(false).catch(() => undefined);
     for (let delivery; (delivery = inbox.takeBuffered() ?? (await next()));) {
-      session.runningListeners++;
+      session.unfinishedWork++;
       await session.inTurn(delivery, call);
-      session.runningListeners--;
+      session.unfinishedWork--;
       session.core.noteProgress();
     }
     session.core.noteListenerEnded();

@@ -24,8 +24,8 @@ export interface ReceiverSession {
   readonly automatic: boolean;
   readonly batched: boolean;
   readonly transaction: { fail(cause: unknown): void } | undefined;
-  /** Closing waits for these. */
-  runningListeners: number;
+  /** How many listeners and hand-backs are under way. Closing waits for them. */
+  unfinishedWork: number;
   acknowledgeAll(): Promise<void>;
   forget(handle: number): void;
 }

@@ -1,4 +1,4 @@
-import { ignore, isBrokerTrouble, messageOf, PenstockError, type Destination } from '#model';
+import { hasCode, ignore, isBrokerTrouble, messageOf, PenstockError, type Destination } from '#model';
 import type { Link } from '../transport/link.js';
 import type { Delivery } from './delivery.js';
 import type { Reference, Settling } from './settler.js';
@@ -6,8 +6,9 @@ import type { Reference, Settling } from './settler.js';
 const LOCAL_ATTEMPTS = 4;
 /** How long it rests after trouble of the broker's own, such as a full Redis. */
 const REST_MS = 100;
+const RATE_LIMITED_REST_MS = 5000;
 
-export const rest = (): Promise<void> => new Promise((resolve) => setTimeout(resolve, REST_MS));
+export const rest = (ms = REST_MS): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
 export function reportDropped(link: Link, as: 'discarded' | 'expired'): void {
   link.request('dropped', { as }).catch(ignore);
@@ -26,6 +27,7 @@ export class PlainFailures {
   constructor(
     private readonly link: Link,
     private readonly source: Destination,
+    private readonly report: (error: PenstockError) => void,
   ) {}
 
   /** Counts the failure, unless it is for the broker's own trouble. Returns whether to try the message again. */
@@ -35,7 +37,7 @@ export class PlainFailures {
     return settlement !== 'dead-letter' && attempts < LOCAL_ATTEMPTS;
   }
 
-  /** Resolves once the broker has stored the message as a dead letter. It outwaits the broker's own trouble. */
+  /** Resolves once the broker has stored the message as a dead letter. It outwaits the broker's trouble and limits. */
   async handBack({ envelope, reference, state, message }: Delivery, settling: Settling): Promise<void> {
     const [link, source, attempts] = [this.link, this.source, this.attempts.get(reference) ?? 0];
     const details = {
@@ -49,8 +51,10 @@ export class PlainFailures {
         await link.insist((channel) => channel.handBack(details, envelope));
         return;
       } catch (cause) {
-        if (link.endedWith || !isBrokerTrouble(cause)) throw this.dropped(message.id, cause);
-        await rest();
+        const limited = hasCode(cause, 'RATE_LIMITED');
+        if (link.endedWith || !(limited || isBrokerTrouble(cause))) throw this.dropped(message.id, cause);
+        if (limited) this.report(cause);
+        await rest(limited ? RATE_LIMITED_REST_MS : REST_MS);
       }
     }
   }

@@ -255,10 +255,12 @@ export class Receiver implements Holder {
     return true;
   }
 
+  /** The broker has no copy of a presettled message, so that stays with the application, which may yet fail it. */
   revoke(deliveries: readonly Delivery[], error: PenstockError): void {
+    if (this.presettled) return;
     for (const delivery of deliveries) {
       this.letGo(delivery);
-      if (!this.presettled) delivery.revoke(error);
+      delivery.revoke(error);
     }
     if (deliveries.some(({ seen }) => seen)) this.session.transaction?.fail(error);
   }
@@ -291,11 +293,12 @@ export class Receiver implements Holder {
   }
 
   private retryLocally(delivery: Delivery, settling: Settling): Promise<void> {
-    const failures = (this.failures ??= new PlainFailures(this.session.core.link, this.source.destination));
+    const { core } = this.session;
+    const failures = (this.failures ??= new PlainFailures(core.link, this.source.destination, this.reportUnlessLost));
     if (!failures.note(delivery, settling) || this.closed) {
-      this.session.runningListeners++;
+      this.session.unfinishedWork++;
       const stored = failures.handBack(delivery, settling).finally(() => {
-        this.session.runningListeners--;
+        this.session.unfinishedWork--;
         this.session.core.noteProgress();
       });
       // Otherwise the messages that wait to be handed back could pile up without bound.

@@ -26,7 +26,7 @@ export class SessionState implements ReceiverSession {
   /** The open transaction of a transacted session. */
   transaction: Transaction | undefined;
   readonly receivers = new Set<Receiver>();
-  runningListeners = 0;
+  unfinishedWork = 0;
   private turn: Promise<void> = Promise.resolve();
   /** The commits and rollbacks under way. */
   private ending: Promise<void> | undefined;
@@ -47,7 +47,7 @@ export class SessionState implements ReceiverSession {
   get idle(): boolean {
     if (!this.transaction) return true;
     const holdsNothing = [...this.receivers].every(({ unsettled }) => unsettled.size === 0);
-    return this.runningListeners === 0 && !this.transaction.hasSends && holdsNothing;
+    return this.unfinishedWork === 0 && !this.transaction.hasSends && holdsNothing;
   }
 
   checkOpen(): void {
@@ -132,7 +132,7 @@ export class SessionState implements ReceiverSession {
     const receivers = [...this.receivers];
     const detached = receivers.map((receiver) => receiver.close());
     const stopped = Promise.allSettled(detached);
-    await this.core.until(() => this.runningListeners === 0, this.core.options.closeTimeoutMs);
+    await this.core.until(() => this.unfinishedWork === 0, this.core.options.closeTimeoutMs);
     this.closed = true;
     await this.ending;
     const returned = receivers.map((receiver) => receiver.surrender());

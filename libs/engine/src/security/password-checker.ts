@@ -1,6 +1,6 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import { hasCode, ignore, PenstockError } from '#model';
-import { FailureCounter } from './failure-counter.js';
+import { WindowCounter } from './window-counter.js';
 import { matchesHash, UNMATCHABLE_HASH } from './passwords.js';
 import { isSignedWith } from './resume-tokens.js';
 import { SlowLogins, tooManyFailures } from './slow-logins.js';
@@ -43,8 +43,8 @@ interface HashingLine {
 
 /** Hashes each password once, in turn, and slows those who keep guessing. */
 export class PasswordChecker {
-  private readonly failuresByAddress: FailureCounter;
-  private readonly failuresByUser: FailureCounter;
+  private readonly failuresByAddress: WindowCounter;
+  private readonly failuresByUser: WindowCounter;
   private readonly slowLogins: SlowLogins;
   private readonly secret = randomBytes(32);
   /** By user. */
@@ -62,8 +62,8 @@ export class PasswordChecker {
     private readonly stored: StoredHashes,
     pauseMs = 1000,
   ) {
-    this.failuresByUser = new FailureCounter(maxFailures);
-    this.failuresByAddress = new FailureCounter(maxFailures * USERS_PER_ADDRESS);
+    this.failuresByUser = new WindowCounter(maxFailures);
+    this.failuresByAddress = new WindowCounter(maxFailures * USERS_PER_ADDRESS);
     this.slowLogins = new SlowLogins(pauseMs);
   }
 

@@ -3,7 +3,6 @@ import { DEFAULT_VHOST, type Logger } from '#store';
 import type { ClientCertificate } from '../contracts/types.js';
 import type { VirtualHost } from '../host/virtual-host.js';
 import { isLoopback } from './addresses.js';
-import { FailureCounter } from './failure-counter.js';
 import { UNRESTRICTED, type Identity, type Login, type LoginRequest, type Peer } from './identity.js';
 import { PasswordChecker, USERS_PER_ADDRESS, type PasswordAttempt } from './password-checker.js';
 import { matchesHash } from './passwords.js';
@@ -11,6 +10,7 @@ import { signedResumeToken } from './resume-tokens.js';
 import { fixedKeys, PublishedKeys } from './signing-keys.js';
 import { verifyToken, type TokenSettings, type VerifiedToken } from './tokens.js';
 import { TOKEN_USER, Users } from './users.js';
+import { WindowCounter } from './window-counter.js';
 
 export interface SecuritySettings {
   /** The address that the node listens on. */
@@ -30,16 +30,19 @@ export const ANONYMOUS: Identity = {
 };
 
 const EXPIRY_CHECK_MS = 1000;
+const CARRIED_OVER = { bytes: 64 * 1024 * 1024, withinMs: 3_600_000 };
 
 type Proof = Pick<Login, 'user' | 'identity' | 'newResumeToken' | 'expires'>;
 
 /** Who a client is, for as long as it stays. */
 export class Security {
   readonly users: Users;
+  /** By user, the bytes that plain subscribers have handed back beyond what their sockets were sent. */
+  readonly carriedOver = new WindowCounter(CARRIED_OVER.bytes, CARRIED_OVER.withinMs);
   private readonly passwords: PasswordChecker;
   private readonly verifyToken: ((token: string) => Promise<VerifiedToken>) | undefined;
   /** By address, so that a stranger cannot fill the log. */
-  private readonly loggedFailures: FailureCounter;
+  private readonly loggedFailures: WindowCounter;
   /** Each checks again what one client has open. */
   private readonly reviews = new Set<() => void>();
   private readonly expiringReviews = new Set<() => void>();
@@ -53,7 +56,7 @@ export class Security {
     const users = (this.users = new Users(home, settings.tokens !== undefined));
     const hashOf = (name: string): string | undefined => users.find(name)?.passwordHash;
     this.passwords = new PasswordChecker(settings.maxFailedLogins, { hashOf, catchUp: () => users.catchUp() });
-    this.loggedFailures = new FailureCounter(settings.maxFailedLogins * USERS_PER_ADDRESS);
+    this.loggedFailures = new WindowCounter(settings.maxFailedLogins * USERS_PER_ADDRESS);
     setInterval(() => this.expiringReviews.forEach((run) => run()), EXPIRY_CHECK_MS).unref();
     const { tokens } = settings;
     if (!tokens) return;

@@ -174,7 +174,7 @@ export class NodeStore {
   }
 
   /** Stores what a plain subscriber gives up on, in the dead-letter queue of its topic's rules or else the usual one. */
-  deadLetter(topic: string | undefined, usualQueue: string, message: HandedBackMessage, death: Death): Promise<true> {
+  deadLetter(topic: string | undefined, usualQueue: string, message: HandedBackMessage, death: Death): Promise<number> {
     const { envelope, ...rest } = message;
     return this.router.home.submitLate(
       (contents) => ['dead_letter', topic, usualQueue, { ...rest, body: contents.addEnvelope(envelope) }, death],

@@ -181,7 +181,7 @@ export interface Operations extends SessionOperations, PartitionOperations {
     usualQueue: string,
     message: Omit<HandedBackMessage, 'envelope'> & { readonly body: number },
     death: Death,
-  ): true;
+  ): number;
   dropped(event: 'discarded' | 'expired', count: number): true;
 
   seek(address: string, from: number | undefined): { discarded: number; topic: string };

@@ -13,12 +13,12 @@ local Server = require('records.server')
 local HandingBack = {}
 
 -- `message` has its `priority`, the `options` of a send and the index of its `body`. It goes to the dead-letter queue
--- that a rule gives the subscriber's `topic`, or else to the `usual` one.
+-- that a rule gives the subscriber's `topic`, or else to the `usual` one. Returns how many dead letters it stored.
 function HandingBack.dead_letter(topic, usual, message, death)
   local bytes, name = ARGV[message.body], Rules.settings_for({ topic = topic }).deadLetterQueue or usual
   -- Thousands of subscribers may fail the same message, and one dead letter is enough.
   local key = 'handed-back:' .. redis.sha1hex(bytes) .. ' ' .. name
-  if Duplicates.first_outcome(key) == true then return true end
+  if Duplicates.first_outcome(key) == true then return 0 end
   local is_new = not Mailbox.find('queue:' .. name) and Partition.owns('queue:' .. name)
   local refused = is_new and Queues.check_count(1) or Server.admit(#bytes)
   if refused then return refused end
@@ -28,7 +28,7 @@ function HandingBack.dead_letter(topic, usual, message, death)
   Move.into(Elsewhere.queue(name), { priority = message.priority, ends = { #bytes }, traits = traits, bytes = bytes })
   Duplicates.remember(key, true)
   Host.count('deadLettered', 1)
-  return true
+  return 1
 end
 
 return HandingBack
