@@ -1,6 +1,6 @@
-// `npm test` starts the `penstock` command some two hundred times. Half of each start goes on loading and compiling
-// modules, so those tests run the build as one script that is compiled beforehand. The other suites run it as it ships.
-import { readFileSync, writeFileSync } from 'node:fs';
+// The tests start the `penstock` command hundreds of times. Most of each start goes on loading and compiling modules, so
+// they run the build as one script that is compiled beforehand.
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -10,7 +10,7 @@ import { build } from 'esbuild';
 
 const DIST = resolve('dist') + sep;
 
-/** Nest loads these only if they are used, and they are not. */
+/** Nest loads these if they are installed, but the broker does not depend on them. */
 const OPTIONAL = [
   'class-transformer',
   'class-validator',
@@ -21,6 +21,17 @@ const OPTIONAL = [
   '@nestjs/platform-express',
   '@nestjs/platform-socket.io',
 ];
+
+const leaveOutOptional = {
+  name: 'leave-out-optional',
+  setup(bundler) {
+    const filter = new RegExp(`^(?:${OPTIONAL.join('|')})(?:/|$)`);
+    bundler.onResolve({ filter }, ({ path }) => ({ path, namespace: 'absent' }));
+    bundler.onLoad({ filter: /./, namespace: 'absent' }, ({ path }) => ({
+      contents: `throw Object.assign(new Error("Cannot find package '${path}'"), { code: 'ERR_MODULE_NOT_FOUND' });`,
+    }));
+  },
+};
 
 /** The Lua and the console are found beside the modules that read them. */
 const keepModuleUrls = {
@@ -50,7 +61,7 @@ const requireBuiltins = {
 const LAUNCHER = `
 const { readFileSync } = require('node:fs');
 const { Script } = require('node:vm');
-const [filename, cache] = [__dirname + '/penstock.script', __dirname + '/penstock.cache'];
+const [filename, cache] = ['.script', '.cache'].map((ending) => __filename.replace(/\\.cjs$/, ending));
 new Script(readFileSync(filename, 'utf8'), { filename, cachedData: readFileSync(cache) }).runInThisContext()(require);
 `;
 
@@ -62,8 +73,10 @@ function compiled(source) {
   return script.createCachedData();
 }
 
-export async function bundleCommand() {
-  const base = `${DIST}test/penstock`;
+/** Returns the script that starts it. A new build empties `dist`, so one that is there is up to date. */
+export async function bundledCommand() {
+  const base = `${DIST}test/penstock-${process.version}`;
+  if (existsSync(`${base}.cjs`)) return `${base}.cjs`;
   await build({
     entryPoints: [`${DIST}apps/cli/src/program.js`],
     outfile: `${base}.script`,
@@ -73,14 +86,14 @@ export async function bundleCommand() {
     supported: { 'dynamic-import': false },
     define: { 'import.meta.url': JSON.stringify(pathToFileURL(`${base}.cjs`)) },
     // The S3 client is large, and is loaded only where a bucket is used.
-    external: [...OPTIONAL, '@aws-sdk/client-s3'],
+    external: ['@aws-sdk/client-s3'],
     // Its main build requires its own files in a way that a bundler cannot follow.
     alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
-    plugins: [keepModuleUrls, requireBuiltins],
+    plugins: [leaveOutOptional, keepModuleUrls, requireBuiltins],
     banner: { js: "(async (require) => { 'use strict';" },
     footer: { js: '})' },
   });
   writeFileSync(`${base}.cache`, compiled(readFileSync(`${base}.script`, 'utf8')));
   writeFileSync(`${base}.cjs`, LAUNCHER);
-  process.env.TEST_PENSTOCK = `${base}.cjs`;
+  return `${base}.cjs`;
 }

@@ -9,7 +9,7 @@ import pidtree from 'pidtree';
 /** How many partitions the tests' virtual hosts have, unless a test says. */
 export const PARTITIONS = Number(process.env['TEST_PARTITIONS'] ?? 1);
 
-/** `bundle-command.js` sets the variable. */
+/** `global-setup.js` sets the variable. */
 export const PENSTOCK = process.env['TEST_PENSTOCK'] ?? resolve('dist/apps/cli/src/main.js');
 
 const running = new Set<Process>();
