@@ -74,14 +74,6 @@ export function messaging(on: Fixture): void {
     expect(await client.texts(2)).toHaveLength(2);
   });
 
-  it("are passed over where they exceed the client's Maximum Packet Size", async () => {
-    const client = await subscriber(on.a, 'size', 1, { properties: { maximumPacketSize: 100, receiveMaximum: 1 } });
-    const publisher = await mqttOn(on.b);
-    for (const qos of [0, 1]) await publisher.publish('size', 'x'.repeat(100), { qos });
-    await publisher.publish('size', 'small');
-    expect(await client.texts(1)).toEqual(['small']);
-  });
-
   it('are retained, replaced and cleared, as each subscription asks', async () => {
     const publisher = await mqttOn(on.b);
     for (const text of ['old', 'new']) await publisher.publish('kept/a.b', text, { retain: true });

@@ -7,6 +7,7 @@ import { randomSessions } from './random-sessions.js';
 import { dropClientsAfterEach, WITH_MQTT } from './raw-client.js';
 import { sessions } from './sessions.js';
 import { sharing } from './sharing.js';
+import { unsent } from './unsent.js';
 import { version3 } from './version-3.js';
 import { wills } from './wills.js';
 
@@ -15,6 +16,7 @@ const on = useCluster({ settings: { ...WITH_MQTT, maxMessageBytes: 100_000, subs
 
 const PARTS = {
   messages: messaging,
+  'messages that cannot be sent': unsent,
   filters,
   sessions,
   wills,

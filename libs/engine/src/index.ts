@@ -2,6 +2,7 @@ export { Administration, type MailboxReport } from './admin/administration.js';
 export { Broker, type EngineSettings } from './node/broker.js';
 export type { Health } from './node/health.js';
 export { browse } from './consuming/browsing.js';
+export { deadLetterCopy, deadLetterQueueOf } from './consuming/dead-letters.js';
 export { giveUpHistory } from './admin/histories.js';
 export { seek, seekNamed } from './consuming/seeking.js';
 export { HandBacks } from './session/handing-back.js';

@@ -1,4 +1,4 @@
-import type { Consumer, ConsumerSink, Delivery } from '#engine';
+import type { Consumer, ConsumerSink, Delivery, Settlement } from '#engine';
 import { hasCode, PenstockError } from '#model';
 import { Outgoing } from './message-output.js';
 
@@ -73,9 +73,19 @@ export class Feed implements ConsumerSink {
     if (!this.closed) this.flow();
   }
 
+  /** Counts a message as done with, and returns it to the store unsent. */
+  giveBack(delivery: Delivery, settlement: Settlement): void {
+    this.settle([delivery], settlement).catch((error: unknown) => this.owner.fail(error));
+    this.finish();
+  }
+
+  acknowledge(deliveries: readonly Delivery[]): Promise<void> {
+    return this.settle(deliveries, { kind: 'acknowledge' });
+  }
+
   /** A message that an operator has taken away meanwhile is no error. */
-  async acknowledge(deliveries: readonly Delivery[]): Promise<void> {
-    await this.consumer.settle(deliveries, { kind: 'acknowledge' }).catch((error: unknown) => {
+  private async settle(deliveries: readonly Delivery[], settlement: Settlement): Promise<void> {
+    await this.consumer.settle(deliveries, settlement).catch((error: unknown) => {
       if (!hasCode(error, 'STALE_DELIVERY')) throw error;
     });
   }

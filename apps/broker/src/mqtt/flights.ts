@@ -1,5 +1,5 @@
 import type { IPubackPacket, IPubcompPacket, IPubrecPacket } from 'mqtt-packet';
-import type { Delivery, Session, SessionNotes } from '#engine';
+import { deadLetterCopy, mailboxAddressOf, type Delivery, type Session, type SessionNotes } from '#engine';
 import { hasCode, ignore } from '#model';
 import type { ClientLink } from './client-link.js';
 import type { Feed } from './feed.js';
@@ -112,10 +112,16 @@ export class Flights {
     (this.byId.get(id) as Flight).state = 'sent';
   }
 
-  /** For a message from an earlier connection that this one cannot take. */
-  forget(id: number): void {
-    this.restoring.delete(id);
-    void this.session.notes?.remove(SENDING + id);
+  /**
+   * Dead-letters a message from an earlier connection that this one cannot take. Its note is the only copy, so that
+   * and its identifier are kept until the dead letter is stored.
+   */
+  async giveUp(id: number, parcel: Parcel, reason: string): Promise<void> {
+    const { session } = this;
+    void this.begin(id, parcel);
+    const from = parcel.restored?.key === undefined ? undefined : mailboxAddressOf(session);
+    await deadLetterCopy(session.connection.host, parcel.message.bytes, reason, from);
+    this.land(id, this.byId.get(id) as Flight);
   }
 
   /** The deliveries of a feed that the client may yet acknowledge. */

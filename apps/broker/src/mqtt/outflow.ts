@@ -11,6 +11,8 @@ const MOST_WAITING_BYTES = 1024 * 1024;
 const PARCEL_BYTES = 500;
 const NO_EXPIRY = { secondsLeft: undefined };
 
+type Source = NonNullable<Parcel['source']>;
+
 const weightOf = ({ message }: Parcel): number => message.bytes.length + PARCEL_BYTES;
 
 /** Sends a client the messages of all its consumers in order, as fast as its Receive Maximum and its socket allow. */
@@ -22,6 +24,7 @@ export class Outflow implements FeedOwner {
   private waitingBytes = 0;
   private socketCongested = false;
   private stopped = false;
+  private hasWarned = false;
 
   constructor(
     private readonly session: Session,
@@ -54,8 +57,8 @@ export class Outflow implements FeedOwner {
       return this.enqueue({ message, terms, expiresAt, source: { feed, delivery } });
     }
     const packet = message.packet(this.link.version, terms, NO_EXPIRY);
-    if (packet.length > this.link.maxPacketBytes) this.count('discarded');
-    else this.link.write(packet);
+    if (packet.length > this.link.maxPacketBytes) return this.passOver({ feed, delivery }, packet);
+    this.link.write(packet);
     feed.finish(delivery);
   }
 
@@ -100,7 +103,10 @@ export class Outflow implements FeedOwner {
       return true;
     }
     const leftMs = expiresAt && expiresAt - this.session.connection.host.now();
-    if (leftMs < 0 && source) return this.drop(parcel, 'expired');
+    if (leftMs < 0 && source) {
+      this.expire(source);
+      return true;
+    }
     const id = terms.qos === 0 ? 0 : flights.idFor(parcel);
     if (id === undefined) return false;
 
@@ -109,7 +115,11 @@ export class Outflow implements FeedOwner {
     const dup = restored !== undefined || (mayHaveBeenSent && (source?.delivery.deliveryCount ?? 1) > 1);
     const secondsLeft = expiresAt ? Math.max(Math.ceil(leftMs / 1000), 0) : undefined;
     const packet = message.packet(link.version, terms, { id, dup, secondsLeft });
-    if (packet.length > link.maxPacketBytes) return this.drop(parcel, 'discarded');
+    if (packet.length > link.maxPacketBytes) {
+      if (source) this.passOver(source, packet);
+      else flights.giveUp(id, parcel, this.tooLarge(packet)).catch(link.fail);
+      return true;
+    }
     const write = (): void => {
       link.write(packet);
       if (id) flights.sent(id);
@@ -121,11 +131,24 @@ export class Outflow implements FeedOwner {
     return true;
   }
 
-  private drop({ source, restored }: Parcel, event: 'discarded' | 'expired'): true {
-    this.count(event);
-    source?.feed.finish(source.delivery);
-    if (restored) this.flights.forget(restored.id);
-    return true;
+  /** The store expires a message that comes back late, and moves it to its expiry queue if it has one. */
+  private expire({ feed, delivery }: Source): void {
+    if (feed.consumer.presettled) this.count('expired');
+    else feed.giveBack(delivery, { kind: 'release' });
+  }
+
+  /** MQTT has the client carry on without a message that is too large for it. A stored one must not be lost by that. */
+  private passOver({ feed, delivery }: Source, packet: Buffer): void {
+    const { access, clientId } = this.session.connection;
+    const reason = this.tooLarge(packet);
+    if (!this.hasWarned) access.security.logger.warn({ clientId }, `A message was not sent: ${reason}`);
+    this.hasWarned = true;
+    if (feed.consumer.presettled) this.count('discarded');
+    else feed.giveBack(delivery, { kind: 'undeliverable', reason });
+  }
+
+  private tooLarge({ length }: Buffer): string {
+    return `its packet has ${length} bytes, over an MQTT client's Maximum Packet Size of ${this.link.maxPacketBytes}`;
   }
 
   private count(event: 'discarded' | 'expired'): void {

@@ -1,16 +1,8 @@
-import { nameAt, type MailboxInfo, type SettingsRule } from '#store';
-
-const PREFIX = 'DLQ.';
-
-/** Where a mailbox sends what it gives up on. */
-export function deadLetterQueueOf({ address, settings, definition }: MailboxInfo): string {
-  const { kind, name } = nameAt(address);
-  const usual = definition?.deadLetterQueue ?? PREFIX + (kind === 'temporary-queue' ? 'temporary' : name);
-  return settings.deadLetterQueue ?? usual;
-}
+import type { MailboxInfo, SettingsRule } from '#store';
+import { DEAD_LETTER_PREFIX } from '../consuming/dead-letters.js';
 
 export function hasDeadLetterName(address: string): boolean {
-  return address.startsWith(`queue:${PREFIX}`);
+  return address.startsWith(`queue:${DEAD_LETTER_PREFIX}`);
 }
 
 /** The addresses of the queues that are named `DLQ.*`, or that a setting sends dead or expired messages to. */

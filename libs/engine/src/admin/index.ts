@@ -1,5 +1,4 @@
 export { Censuses, type Census } from './census.js';
-export { deadLetterQueueOf } from './dead-letter-queues.js';
 export { diagnose } from './diagnosis.js';
 export { FINDING_CODES, type Finding } from './finding.js';
 export { Inspection, type LocatedMessage } from './inspection.js';

@@ -13,6 +13,7 @@ import type { VirtualHost } from '../host/virtual-host.js';
 
 /** A consumer of a queue or of a subscription with a mailbox. The store decides what it gets. */
 export class MailboxConsumer implements Consumer {
+  readonly hasMailbox = true;
   readonly presettled: boolean;
   holder: string | undefined;
   private readonly host: VirtualHost;

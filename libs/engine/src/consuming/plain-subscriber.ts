@@ -19,6 +19,7 @@ const MESSAGE_OVERHEAD = 200;
  * no credit for waits on this node, up to a limit, past which it is ended with an error.
  */
 export class PlainSubscriber implements Consumer {
+  readonly hasMailbox = false;
   readonly presettled = true;
   /** By priority. */
   private readonly waiting: (Fifo<PlainMessage> | undefined)[] = [];

@@ -35,6 +35,8 @@ export function returnOutcome(settlement: Settlement): ReturnOutcome | undefined
       checkWait('delayMs', delayMs);
       return { recall, avoid, notes, seen: true, attempt: true, delayMs, reason: reason && shortReason(reason) };
     }
+    case 'undeliverable':
+      return { recall, avoid: true, deadLetterIfAllAvoid: shortReason(settlement.reason) };
     case 'dead-letter':
       return { recall, seen: true, attempt: true, deadLetter: shortReason(settlement.reason) };
   }

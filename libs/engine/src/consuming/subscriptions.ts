@@ -24,7 +24,7 @@ export function filterOf({ destination, filters, selector, convertStrings }: Top
   };
 }
 
-export function unnamedDeadLetterQueue({ temporary, topic }: RouteFilter): string {
+export function unnamedDeadLetterQueue({ temporary, topic }: Pick<RouteFilter, 'temporary' | 'topic'>): string {
   return temporary ? 'DLQ.temporary' : `DLQ.topic.${topic}`;
 }
 

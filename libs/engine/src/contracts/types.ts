@@ -81,6 +81,8 @@ export type Settlement = {
   | { readonly kind: 'postpone' }
   /** It failed, and follows the redelivery policy unless `delayMs` is given. */
   | { readonly kind: 'retry'; readonly delayMs?: number | undefined; readonly reason?: string | undefined }
+  /** This consumer cannot be sent it. It goes unflagged to another, and is dead-lettered once all have said so. */
+  | { readonly kind: 'undeliverable'; readonly reason: string }
   | { readonly kind: 'dead-letter'; readonly reason: string }
 );
 
@@ -131,6 +133,8 @@ export interface ConsumerSink {
 export interface Consumer {
   /** The store's name for its mailbox or, for a plain subscriber, its topic. */
   readonly address: string;
+  /** False for a plain subscriber, whose messages are not stored. */
+  readonly hasMailbox: boolean;
   /** Whether deliveries are over once made, as for pre-acknowledge and plain subscribers. Settling them does nothing. */
   readonly presettled: boolean;
   /** The name under which a client that resumes lists what it keeps. Absent where deliveries are presettled. */

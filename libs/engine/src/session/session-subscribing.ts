@@ -27,6 +27,11 @@ function ownSource({ name, notes }: Session, filters: readonly PathFilter[]): Co
   return { ...source, keptBy: 'session', subscription: { name, durable: true, shared: false, onChange: 'keep' } };
 }
 
+/** Only for a lasting session. */
+export function mailboxAddressOf({ name, connection }: Session): string {
+  return addressOf({ kind: 'subscription', name, clientId: connection.clientId });
+}
+
 const spelled = (filters: readonly PathFilter[] = []): string =>
   filters.map(({ filter, narrow, noLocal }) => `${Number(!!narrow)}${Number(!!noLocal)}${filter}`).join('\n');
 

@@ -50,6 +50,8 @@ export interface ReturnOutcome {
   readonly disown?: boolean | undefined;
   /** They are never given to this consumer again. */
   readonly avoid?: boolean | undefined;
+  /** With `avoid`, the reason to dead-letter them if that leaves no consumer to take them. */
+  readonly deadLetterIfAllAvoid?: string | undefined;
   readonly notes?: string | undefined;
   readonly recall?: 'all' | 'group' | 'seen-group' | undefined;
   /** Further chunks of this return follow, which the recall must wait for. */

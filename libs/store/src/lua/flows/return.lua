@@ -27,14 +27,26 @@ local function avoid_holder(run, piece)
   piece.avoids = avoids
 end
 
+local function all_avoid(mailbox, piece)
+  local avoiding = 0
+  for id in piece.avoids:gmatch('%S+') do
+    if not Consumer.find(mailbox, id).retired then avoiding = avoiding + 1 end
+  end
+  return avoiding >= mailbox.consumers
+end
+
 local function give_back(run, piece, outcome)
   local header, settings, delay = run.header, Settings.of(run.mailbox), 0
+  local may_die = header.moved or not header.death
   if outcome.avoid then avoid_holder(run, piece) end
+  if outcome.deadLetterIfAllAvoid and may_die and all_avoid(run.mailbox, piece) then
+    return Move.to_dead_letters(run, piece, outcome.deadLetterIfAllAvoid)
+  end
   piece.notes = outcome.notes or piece.notes
   if outcome.seen then
     piece.deliveries, piece.attempts = piece.deliveries + 1, piece.attempts + (outcome.attempt and 1 or 0)
     local given_up = outcome.deadLetter or (outcome.attempt and piece.attempts >= settings.maxAttempts)
-    if given_up and (header.moved or not header.death) then
+    if given_up and may_die then
       local attempts = piece.attempts == 1 and '1 attempt' or piece.attempts .. ' attempts'
       return Move.to_dead_letters(run, piece, outcome.deadLetter
         or ('gave up after ' .. attempts .. (outcome.reason and ': ' .. outcome.reason or '')))
@@ -49,8 +61,8 @@ end
 
 -- `outcome` may say: seen (counts a delivery), attempt (counts one, and applies the retry policy), delayMs, reason (of
 -- the failure), deadLetter (the reason to give up now), dropTransient, disown (its group is free to go to another
--- consumer), avoid (this consumer must not get it again), postpone (backs off by its deliveries, with no attempt) and
--- notes (which replace the piece's).
+-- consumer), avoid (this consumer must not get it again), deadLetterIfAllAvoid (the reason to give up if that leaves
+-- no consumer), postpone (backs off by its deliveries, with no attempt) and notes (which replace the piece's).
 function Return.piece(run, piece, outcome)
   spend(2)
   if run.header.transient and outcome.dropTransient then return State.remove(run, piece, 'discarded') end
