@@ -163,6 +163,19 @@ describe('refusals', () => {
     expect((await ended).error.condition).toBe('amqp:link:message-size-exceeded');
     await counts('orders', { ready: 1 });
   });
+
+  it('dead-letters a message that is too large for a presettled link, also after a replay', async () => {
+    await sendAll(nodes.a, queue('orders'), ['x'.repeat(70_000), 'small']);
+    const client = await amqpClient(nodes.a);
+    client.connection.limits.maxMessageBytes = 1000;
+    const { link, next: receive } = await client.receiver(ORDERS, { sndSettleMode: SEND_MODE.settled });
+    const received = receive();
+    await counts('DLQ.orders', { ready: 1 });
+    expect(textIn(await received)).toBe('small');
+    link.flow(1);
+    await nodes.a.rest('POST /v1/queues/DLQ.orders/replay', {});
+    await counts('DLQ.orders', { ready: 1, counts: { sent: 2 } });
+  });
 });
 
 describe('topics and temporaries', () => {

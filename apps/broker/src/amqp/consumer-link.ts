@@ -1,5 +1,6 @@
 import { symbolMap, type Ending, type LinkFields, type Sender, type SenderHandler } from '#amqp';
-import type { Connection, Consumer, ConsumerOptions, ConsumerSink, Delivery } from '#engine';
+import { deadLetterCopy, type Connection, type Consumer, type ConsumerOptions } from '#engine';
+import type { ConsumerSink, Delivery } from '#engine';
 import { Fifo, ignore, messageOf, type PenstockError } from '#model';
 import type { Client } from './client.js';
 import type { DepartingConsumer } from './departure.js';
@@ -123,10 +124,15 @@ export class ConsumerLink implements SenderHandler, ConsumerSink, DepartingConsu
     try {
       payload = this.payloadOf(envelope, delivery);
     } catch (error) {
-      return this.discard(delivery, error);
+      // A native client can store a body that cannot be read, such as a damaged map.
+      if (!this.consumer.hasMailbox) return this.giveUp(error);
+      return this.deadLetter(delivery, envelope, `it cannot be put in AMQP's terms: ${messageOf(error)}`);
     }
     const tooLarge = tooLargeFor(this.link, payload);
-    if (tooLarge) void this.link.fail(tooLarge);
+    // Ending the link would return no pre-acknowledged message, and would lose those behind this one too.
+    if (tooLarge && this.consumer.presettled && this.consumer.hasMailbox) {
+      this.deadLetter(delivery, envelope, `its ${payload.length} bytes are over an AMQP link's max-message-size`);
+    } else if (tooLarge) void this.link.fail(tooLarge);
     else if (this.link.credit > 0 && this.early.length === 0) this.send(delivery, payload);
     else this.early.push({ delivery, payload });
   }
@@ -195,11 +201,12 @@ export class ConsumerLink implements SenderHandler, ConsumerSink, DepartingConsu
     else this.flowed();
   }
 
-  /** A native client can store a body that cannot be read, such as a damaged map. */
-  private discard(delivery: Delivery, error: unknown): void {
-    if (this.consumer.presettled) return this.giveUp(error);
-    const reason = `it cannot be put in AMQP's terms: ${messageOf(error)}`;
-    this.consumer.settle([delivery], { kind: 'dead-letter', reason }).catch(ignore);
+  /** A pre-acknowledged message has left its mailbox, so the node's copy is stored. */
+  private deadLetter(delivery: Delivery, envelope: Uint8Array, reason: string): void {
+    const { consumer } = this;
+    const { host } = this.consumption.connection;
+    if (consumer.presettled) deadLetterCopy(host, envelope, reason, consumer.address).catch(this.giveUp);
+    else consumer.settle([delivery], { kind: 'dead-letter', reason }).catch(ignore);
     this.passed++;
     this.flowed();
   }
