@@ -13,6 +13,13 @@ export function wills(on: Fixture): void {
     expect(await listener.texts(1)).toEqual(['no more']);
   }
 
+  async function untilRefused(): Promise<void> {
+    await eventually(async () => {
+      const records = await on.cluster.redis.call('HVALS', 'penstock:{default}:sessions');
+      expect(String(records)).toContain('wasRefused');
+    });
+  }
+
   it('are published on every end but a normal DISCONNECT', async () => {
     const listener = await subscriber(on.b, 'wills');
     await (await mqttOn(on.a, will('normal'))).disconnect();
@@ -65,10 +72,7 @@ export function wills(on: Fixture): void {
     const client = await mqttOn(on.a, { will: { topic: '$queue/last-words', payload: 'will', qos: 1 } });
     await client.publish('$queue/last-words', 'first');
     await client.disconnect({ reasonCode: 4 });
-    await eventually(async () => {
-      const records = await on.cluster.redis.call('HVALS', 'penstock:{default}:sessions');
-      expect(String(records)).toContain('wasRefused');
-    });
+    await untilRefused();
     const reader = await subscriber(on.b, '$queue/last-words');
     expect(await reader.texts(1)).toEqual(['first']);
     await eventually(async () =>
@@ -76,6 +80,21 @@ export function wills(on: Fixture): void {
     );
     await passTime(on.cluster, 5000);
     expect(await reader.texts(1)).toEqual(['will']);
+  });
+
+  it.each([
+    ['$queue/last-words', 'queues/last-words', {}, 'DLQ.last-words'],
+    ['last-words', 'subscriptions/full', { topic: 'last-words' }, 'DLQ.topic.last-words'],
+  ])('are dead-lettered where %s is still full when the client is back', async (topic, path, definition, dead) => {
+    await on.a.rest(`PUT /v1/${path}`, { ...definition, settings: { maxDepth: 1 } });
+    const client = await mqttOn(on.a, { clientId: 'w', will: { topic, payload: 'will', qos: 1 } });
+    await client.publish(topic, 'first');
+    // The one is taken over, and the other comes back between two tries of its will.
+    if (topic === 'last-words') await client.drop().then(untilRefused);
+    expect((await mqttOn(on.b, { clientId: 'w' })).code).toBe(0);
+    const { messages } = (await on.a.rest(`GET /v1/queues/${dead}/messages`)).body;
+    expect(messages).toMatchObject([{ deadLettered: { reason: expect.stringContaining('will') } }]);
+    expect(await (await subscriber(on.b, `$queue/${dead}`)).texts(1)).toEqual(['will']);
   });
 
   it('are checked at CONNECT, before any takeover', async () => {

@@ -3,7 +3,7 @@ import { addressOf, isVerdict, type Logger, type SessionDuties } from '#store';
 import type { Access } from '../security/access.js';
 import { recordDiscard } from '../security/audit.js';
 import type { Connection } from './connection.js';
-import { publishWill } from './wills.js';
+import { deadLetterWill, publishWill } from './wills.js';
 
 /** Does what sessions' clients left to be done. Each part is safe to repeat, also on another node at the same time. */
 export class DutyRunner {
@@ -26,7 +26,7 @@ export class DutyRunner {
       });
   }
 
-  /** `actor` is the client, if it is back. A will that finds no room is then out of date, and is otherwise tried again. */
+  /** `actor` is the client, if it is back. A will that finds no room is then dead-lettered, and is otherwise tried again. */
   async perform(clientId: string, duties: SessionDuties, actor?: Access): Promise<void> {
     const own = this.own() as Connection;
     const { store } = own.host;
@@ -55,8 +55,19 @@ export class DutyRunner {
         return own.host.store.tookEffect(own.id, will.producer, will.sequence);
       }
       this.logger.warn({ clientId }, `A will was not published: ${messageOf(error)}`);
+      if (isBrokerTrouble(error)) await this.deadLetter(will, clientId, messageOf(error));
     }
     return true;
+  }
+
+  /** A refusal does not keep the client out, since it may be the consumer that would make room. */
+  private async deadLetter(will: NonNullable<SessionDuties['will']>, clientId: string, why: string): Promise<void> {
+    try {
+      await deadLetterWill(this.own() as Connection, will, why);
+    } catch (error) {
+      if (!isVerdict(error)) throw error;
+      this.logger.error({ clientId }, `A will was dropped, since it could not be dead-lettered: ${messageOf(error)}`);
+    }
   }
 
   private async deleteMailbox(actor: Access, subscription: SubscriptionName): Promise<void> {

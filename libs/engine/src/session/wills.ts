@@ -1,7 +1,8 @@
 import { decodeEnvelope, encodeEnvelope } from '#model';
 import type { SessionDuties } from '#store';
+import { deadLetterOnce } from '../consuming/dead-letters.js';
 import type { SendRequest } from '../contracts/types.js';
-import { prepareSend, type Sender } from '../producing/sending.js';
+import { prepareSend, stamped, type Sender } from '../producing/sending.js';
 import { Access } from '../security/access.js';
 import type { Identity, Peer } from '../security/identity.js';
 import type { Connection } from './connection.js';
@@ -45,4 +46,15 @@ export async function publishWill(own: Connection, will: NonNullable<SessionDuti
     ...{ producer, sequence, floor: sequence, keepMs: OUTCOME_KEPT_MS },
     ...{ connection: own.id, generation },
   });
+}
+
+/** Keeps a will that can no longer be published in its turn. */
+export function deadLetterWill(
+  { host }: Connection,
+  will: NonNullable<SessionDuties['will']>,
+  why: string,
+): Promise<void> {
+  const { envelope, identity } = JSON.parse(will.data) as StoredWill;
+  const message = stamped(decodeEnvelope(Buffer.from(envelope, 'base64')), identity.user);
+  return deadLetterOnce(host, message, `it is a will that was still refused when its client came back: ${why}`);
 }

@@ -101,6 +101,8 @@ function Sessions.begin(client_id, terms)
     return refusal('other-session', client_id)
   end
   if earlier and terms.fresh then end_within(earlier, 0) end
+  -- A will that waits for its next try was due already, so the client's return must not cancel it.
+  if earlier and earlier.will and earlier.will.wasRefused then earlier.will.dueAt = NOW end
   if earlier and has_duties(earlier) then
     Session.put(client_id, earlier)
     Due.set('session', client_id, NOW + RETRY_MS)
