@@ -2,13 +2,13 @@ import { queue, topic } from '#client';
 import { amqpClient, text } from '../amqp/client.js';
 import { CONNECTED } from '../support/bridge.js';
 import { Cluster } from '../support/cluster.js';
-import { eventually, LONG_LEASE, next, sendAll, sessionOn, SHORT_LEASE } from '../support/fixture.js';
+import { eventually, LONG_LEASE, next, range, sendAll, sessionOn, SHORT_LEASE } from '../support/fixture.js';
 import { freePort } from '../support/processes.js';
 import { ProviderClient } from '../support/provider-client.js';
 import { StompClient } from '../support/stomp-client.js';
 import { describeDurable } from './durable.js';
 import { describeFailures } from './failures.js';
-import { Bridged, texts } from './fixture.js';
+import { Bridged, texts, untilCount } from './fixture.js';
 import { describeMessaging } from './messaging.js';
 import { describeRequests } from './requests.js';
 
@@ -33,6 +33,44 @@ const bridged = new Bridged(async () => {
 
 describeMessaging(bridged);
 describeRequests(bridged);
+
+describe('a reply', () => {
+  it.each(['queue', 'topic'])('that cannot be stored from tmp/%s/X is dead-lettered at the provider', async (kind) => {
+    const [theirs, session] = [await bridged.theirClient(), await sessionOn(bridged.a)];
+    const [requests, dead] = [await theirs.collect(queue('asked')), await theirs.collect(queue('DLQ.temporary'))];
+    const replyTo = topic(`jms/tmp/${kind}/unfit`);
+    await session.createConsumer(replyTo);
+    await session.createProducer(queue('jms/queue/asked')).send('ping', { replyTo });
+    await untilCount(requests, 1);
+    // The bridge adds properties for a reply address, which takes this message over the limit.
+    const properties = new Map(range(1000).map((value) => [`p${value}`, { type: 'int', value }]));
+    await theirs.send(requests[0].replyTo, 'pong', { properties, replyTo: queue('back') });
+    await eventually(() => expect(texts(dead)).toEqual(['pong']));
+  });
+
+  it("that waits for room outlasts its temporary queue's lifetime", async () => {
+    await bridged.a.rest('PUT /v1/queues/crowded', { settings: { maxDepth: 1 } });
+    await sendAll(bridged.a, queue('crowded'), ['first']);
+    const theirs = await bridged.theirClient();
+    const requests = await theirs.collect(queue('asked'));
+    const ask = async (name) => {
+      await sendAll(bridged.a, queue('jms/queue/asked'), ['ping'], { replyTo: queue(name) });
+      await untilCount(requests, 1);
+      return requests.pop().replyTo;
+    };
+    // On a busy machine the temporary queue's short life may end before the answer comes.
+    await eventually(async () => {
+      await theirs.send(await ask('crowded'), 'pong');
+      expect(bridged.bridge.stderr).toMatch(/crowded.*must wait/);
+    });
+    const later = await ask('unanswered');
+    const isGone = () => theirs.collect(later).catch(({ condition }) => condition === 'amqp:not-found');
+    await eventually(async () => expect(await isGone()).toBe(true));
+    const consumer = await (await sessionOn(bridged.a)).createConsumer(queue('crowded'));
+    expect([(await next(consumer)).body, (await next(consumer)).body]).toEqual(['first', 'pong']);
+  });
+});
+
 describeDurable(bridged);
 describeFailures(bridged);
 

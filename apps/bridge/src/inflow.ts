@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ACCEPTED, type AmqpError, type Incoming, type Outcome, type Receiver, type ReceiverHandler } from '#amqp';
-import { deferred, ignore, messageOf, toPenstockError, type Destination } from '#model';
+import { ACCEPTED, AmqpError, type Incoming, type Outcome, type Receiver, type ReceiverHandler } from '#amqp';
+import { deferred, hasCode, ignore, messageOf, toPenstockError, type Destination } from '#model';
 import type { Crossing } from './crossing.js';
 import { errorOf } from './provider.js';
 import { inward } from './translation.js';
@@ -63,6 +63,11 @@ export class Inflow {
       left: (error) => this.left.resolve(!error),
     };
     this.link = crossing.provider.receiver(options.remote, handler, options.durable ? options.local.name : undefined);
+  }
+
+  /** Whether it has messages that are not stored yet. */
+  get isBusy(): boolean {
+    return this.unsettled.size > 0;
   }
 
   /** Whether the provider keeps what is not accepted, and delivers it again. */
@@ -157,12 +162,15 @@ export class Inflow {
     this.adjustCredit();
   }
 
-  /** Nobody else reads the bridge's own non-durable subscription or temporary queue, so there the message ends. */
+  /** Nobody else reads the bridge's own non-durable subscription or temporary queue, so there the message is rejected. */
   private refuse(error: unknown): Outcome | typeof HELD {
     const { local } = this.options;
     this.crossing.counts.refused++;
     this.crossing.logger.warn({ name: local.name }, `Cannot store a message from the provider: ${messageOf(error)}`);
-    if (!this.keepsMessages) return ACCEPTED;
-    return this.crossing.provider.dialect.keepsUndeliverable ? NOT_HERE : HELD;
+    if (this.keepsMessages) return this.crossing.provider.dialect.keepsUndeliverable ? NOT_HERE : HELD;
+    const requesterHasGone = local.kind.startsWith('temporary-') && hasCode(error, 'NOT_FOUND');
+    if (requesterHasGone) return ACCEPTED;
+    const problem = `The Penstock bridge cannot store it: ${messageOf(error)}`;
+    return { kind: 'rejected', error: new AmqpError('amqp:precondition-failed', problem) };
   }
 }

@@ -13,6 +13,8 @@ const CONSUMER_CLOSING_MS = 1000;
 interface Temporary {
   readonly made: Promise<ProviderTemporary & { readonly replies?: Inflow }>;
   readonly expiry: NodeJS.Timeout;
+  /** Set once it is made, if the bridge reads replies from it. */
+  replies?: Inflow | undefined;
 }
 
 /**
@@ -72,16 +74,20 @@ export class Temporaries {
     }
     const { config, owner } = this.crossing;
     const expiry = setTimeout(() => {
-      if (owner.demandFor(local.name).subscribed) return void expiry.refresh();
+      // A reply that waits for room would be deleted with its queue.
+      if (owner.demandFor(local.name).subscribed || temporary.replies?.isBusy) return void expiry.refresh();
       this.all.delete(key);
       this.delete(local, temporary).catch(ignore);
     }, config.temporaryLifetimeMs);
-    const temporary = { made: make(), expiry };
+    const temporary: Temporary = { made: make(), expiry };
     this.all.set(key, temporary);
-    temporary.made.catch(() => {
-      clearTimeout(expiry);
-      if (this.all.get(key) === temporary) this.all.delete(key);
-    });
+    temporary.made.then(
+      ({ replies }) => (temporary.replies = replies),
+      () => {
+        clearTimeout(expiry);
+        if (this.all.get(key) === temporary) this.all.delete(key);
+      },
+    );
     return temporary;
   }
 
