@@ -22,6 +22,9 @@ export function describeDurable(bridged: Bridged): void {
     await bridged.a.rest('DELETE /v1/subscriptions/unwanted');
     await providerKeeps('unwanted', true);
     await sendAll(bridged.a, topic('jms/topic/ledger'), ['ours, meanwhile']);
+    const late = await subscribe('late');
+    await theirs.send(topic('late'), 'before the provider has it');
+    await sendAll(bridged.a, topic('jms/topic/late'), ['ours, meanwhile']);
     bridged.bridge = bridged.runBridge();
     await bridged.bridge.printed(CONNECTED);
 
@@ -30,6 +33,11 @@ export function describeDurable(bridged: Bridged): void {
     expect(bodies(await take(durable, 1))).toEqual(['after']);
     expect(bodies(await take(plain, 2))).toEqual(['ours, meanwhile', 'after']);
     expect([await takeReady(durable), await takeReady(plain)]).toEqual([[], []]);
+
+    expect(bodies(await take(late, 1))).toEqual(['ours, meanwhile']);
+    await late.close();
+    await bridged.a.rest('DELETE /v1/subscriptions/late');
+    await providerKeeps('late', false);
 
     await providerKeeps('unwanted', false);
     await durable.close();
