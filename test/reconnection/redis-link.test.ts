@@ -1,5 +1,8 @@
 import { queue } from '#client';
+import { recordChange } from '#engine';
+import { NODE_LOGIN } from '../../libs/engine/src/security/identity.js';
 import type { Node } from '../support/cluster.js';
+import { startEngine } from '../support/engine.js';
 import { FaultyLink } from '../support/faulty-link.js';
 import { bodies, eventually, next, nextStatus, queueInfo, sendAll, sessionOn } from '../support/fixture.js';
 import { LONG_LEASE, take, takeReady, useCluster } from '../support/fixture.js';
@@ -76,6 +79,21 @@ describe('while a node is cut off from Redis', () => {
     await restore();
     await producer.send('in flight', { retryOf: identity });
     expect(await contentsOf('work')).toEqual(['in flight']);
+  });
+
+  it('the audit entry of a change that was just made waits for Redis', async () => {
+    const { broker, stop } = await startEngine(redisLink.url, { storeTimeoutMs: 100 });
+    const access = await broker.enter(NODE_LOGIN);
+    const lost = redisLink.loseRequest('ahead');
+    const ahead = recordChange(access, { action: 'queue.purge', target: 'ahead' });
+    await lost;
+    cutOff();
+    await Promise.all([ahead, recordChange(access, { action: 'queue.purge', target: 'behind' })]);
+    await restore();
+    await eventually(() => access.host.store.caughtUp());
+    await stop();
+    const { entries } = (await on.a.rest('GET /v1/audit?search=queue.purge')).body;
+    expect(entries).toMatchObject([{ target: 'behind' }, { target: 'ahead' }]);
   });
 
   it("a returned message is not overtaken by its group's prefetched ones", async () => {

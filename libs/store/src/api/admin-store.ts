@@ -116,9 +116,9 @@ export class AdminStore {
     });
   }
 
-  /** Adds an entry to the audit trail. */
+  /** Adds an entry to the audit trail. It waits out an outage, since its change has been made. */
   audit(json: string): Promise<unknown> {
-    return this.router.submit(['audit', json]);
+    return this.router.submit(['audit', json], { essential: true });
   }
 
   async define(changes: DefinitionChanges): Promise<void> {
