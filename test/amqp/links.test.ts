@@ -164,7 +164,7 @@ describe('refusals', () => {
     await counts('orders', { ready: 1 });
   });
 
-  it('dead-letters a message that is too large for a presettled link, also after a replay', async () => {
+  it('dead-letters a message that is too large for a presettled link, also with Redis full', async () => {
     await sendAll(nodes.a, queue('orders'), ['x'.repeat(70_000), 'small']);
     const client = await amqpClient(nodes.a);
     client.connection.limits.maxMessageBytes = 1000;
@@ -172,9 +172,12 @@ describe('refusals', () => {
     const received = receive();
     await counts('DLQ.orders', { ready: 1 });
     expect(textIn(await received)).toBe('small');
-    link.flow(1);
     await nodes.a.rest('POST /v1/queues/DLQ.orders/replay', {});
+    await nodes.cluster.redis.call('CONFIG', 'SET', 'maxmemory', 1);
+    await eventually(async () => expect((await nodes.a.rest('POST /v1/queues/probe/messages', 'x')).status).toBe(507));
+    link.flow(1);
     await counts('DLQ.orders', { ready: 1, counts: { sent: 2 } });
+    await nodes.cluster.redis.call('CONFIG', 'SET', 'maxmemory', 0);
   });
 });
 

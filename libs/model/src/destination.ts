@@ -12,6 +12,8 @@ export interface Destination<Kind extends DestinationKind = DestinationKind> {
 export type Queue = Destination<'queue' | 'temporary-queue'>;
 export type Topic = Destination<'topic' | 'temporary-topic'>;
 
+export const DEAD_LETTER_PREFIX = 'DLQ.';
+
 const LONGEST_NAME = 255;
 /** A dead-letter queue's name contains a client id and another name. */
 const LONGEST_DEAD_LETTER_NAME = 1024;
@@ -22,7 +24,7 @@ export function checkName(what: string, name: unknown, code: ErrorCode = 'INVALI
   if (typeof name !== 'string' || name === '') {
     throw new PenstockError(code, `The ${what} is empty; give one of 1 to ${LONGEST_NAME} characters`);
   }
-  if (name.length > (name.startsWith('DLQ.') ? LONGEST_DEAD_LETTER_NAME : LONGEST_NAME)) {
+  if (name.length > (name.startsWith(DEAD_LETTER_PREFIX) ? LONGEST_DEAD_LETTER_NAME : LONGEST_NAME)) {
     throw new PenstockError(code, `The ${what} ${quoted(name)} is longer than ${LONGEST_NAME} characters`);
   }
   if (UNFIT_CHARACTER.test(name)) {

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, type Command } from 'commander';
-import { counted, PenstockError, quoted, type ReplayStart } from '#model';
+import { counted, DEAD_LETTER_PREFIX, PenstockError, quoted, type ReplayStart } from '#model';
 import { confirm, withYesFlag } from '../common/confirm.js';
 import type { BrokerFlags } from '../common/flags.js';
 import { printOutcome } from '../common/output.js';
@@ -55,12 +55,12 @@ async function remove(target: Target, flags: ChoiceFlags): Promise<void> {
 /** `dlq purge orders` must not purge the queue itself. */
 async function checkDeadLetterQueue(command: Command): Promise<void> {
   const [name = ''] = command.args;
-  if (name.startsWith('DLQ.')) return;
+  if (name.startsWith(DEAD_LETTER_PREFIX)) return;
   const query = { show: 'dead-letters', search: name };
   for await (const queue of restOf(command.opts<BrokerFlags>()).list<MailboxReport>('/v1/mailboxes', 'items', query)) {
     if (queue.name === name) return;
   }
-  const remedy = `Did you mean ${quoted(`DLQ.${name}`)}? For any other queue, use "penstock queue"`;
+  const remedy = `Did you mean ${quoted(DEAD_LETTER_PREFIX + name)}? For any other queue, use "penstock queue"`;
   throw new PenstockError('INVALID_ARGUMENT', `${quoted(name)} is not a dead-letter queue. ${remedy}`);
 }
 

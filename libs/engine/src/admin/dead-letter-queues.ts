@@ -1,5 +1,5 @@
+import { DEAD_LETTER_PREFIX } from '#model';
 import type { MailboxInfo, SettingsRule } from '#store';
-import { DEAD_LETTER_PREFIX } from '../consuming/dead-letters.js';
 
 export function hasDeadLetterName(address: string): boolean {
   return address.startsWith(`queue:${DEAD_LETTER_PREFIX}`);

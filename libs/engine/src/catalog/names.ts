@@ -1,4 +1,11 @@
-import { checkNewName, isFitName, type Destination, type Source, type SubscriptionName } from '#model';
+import {
+  checkNewName,
+  DEAD_LETTER_PREFIX,
+  isFitName,
+  type Destination,
+  type Source,
+  type SubscriptionName,
+} from '#model';
 import { nameAt, type DestinationSettings, type HostReader } from '#store';
 import type { Catalog } from './catalog.js';
 
@@ -33,7 +40,9 @@ export class Names {
     if (isFitName(name) || this.catalog.mounts.over(destination)) return;
     // The store names a dead-letter queue after what is stored.
     const stored =
-      kind === 'queue' ? this.unfitQueues.has(name) || name.startsWith('DLQ.') : this.catalog.hasRouteFrom(name);
+      kind === 'queue'
+        ? this.unfitQueues.has(name) || name.startsWith(DEAD_LETTER_PREFIX)
+        : this.catalog.hasRouteFrom(name);
     if (!stored) checkNewName(`${kind} name`, name, 'INVALID_DESTINATION');
   }
 

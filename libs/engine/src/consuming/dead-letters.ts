@@ -1,11 +1,9 @@
-import { decodeEnvelope, encodeEnvelope, hasCode, type Destination, type Envelope } from '#model';
+import { DEAD_LETTER_PREFIX, decodeEnvelope, encodeEnvelope, hasCode, type Destination, type Envelope } from '#model';
 import { addressOf, anonymousAddress, nameAt, type MailboxInfo } from '#store';
 import type { VirtualHost } from '../host/virtual-host.js';
 import { mailboxOptions } from '../producing/sending.js';
 import { shortReason } from './settlements.js';
 import { unnamedDeadLetterQueue } from './subscriptions.js';
-
-export const DEAD_LETTER_PREFIX = 'DLQ.';
 
 /** Where a mailbox sends what it gives up on. */
 export function deadLetterQueueOf({ address, settings, definition }: MailboxInfo): string {
@@ -20,14 +18,14 @@ function usualQueueFor({ kind, name }: Destination): string {
 }
 
 /**
- * Dead-letters a message that is in no mailbox. It counts as coming from the mailbox at `from`, or else from its
- * destination, and can be replayed if that mailbox exists. A repeat within the duplicate window is not stored.
+ * The message counts as coming from the mailbox at `from`, or else from its destination, and can be replayed if that
+ * mailbox exists.
  */
-export async function deadLetterOnce(
+async function deadLetter(
   host: VirtualHost,
   envelope: Envelope,
   reason: string,
-  from?: string,
+  { from, wasStored }: { readonly from?: string | undefined; readonly wasStored: boolean },
 ): Promise<void> {
   const { destination, priority } = envelope;
   const mailbox = await host.reader.describe(from ?? addressOf(destination)).catch((error: unknown) => {
@@ -36,7 +34,7 @@ export async function deadLetterOnce(
   await host.store.deadLetter(
     !mailbox && destination.kind === 'topic' ? destination.name : undefined,
     mailbox ? deadLetterQueueOf(mailbox) : usualQueueFor(destination),
-    { priority, options: mailboxOptions(envelope, undefined), envelope: encodeEnvelope(envelope) },
+    { priority, options: mailboxOptions(envelope, undefined), envelope: encodeEnvelope(envelope), wasStored },
     {
       reason: shortReason(reason),
       origin: mailbox?.address ?? anonymousAddress(host.newId()),
@@ -46,7 +44,12 @@ export async function deadLetterOnce(
   );
 }
 
-/** For a message that has left its mailbox. Its new delivery time keeps a failure after a replay from being a repeat. */
+/** For a message that was never stored. It needs room as a send does, and a repeat is not stored again. */
+export function deadLetterRefused(host: VirtualHost, envelope: Envelope, reason: string): Promise<void> {
+  return deadLetter(host, envelope, reason, { wasStored: false });
+}
+
+/** For a message that has left its mailbox. Like any dead letter from a mailbox, it is taken even by a full Redis. */
 export function deadLetterCopy(host: VirtualHost, bytes: Uint8Array, reason: string, from?: string): Promise<void> {
-  return deadLetterOnce(host, { ...decodeEnvelope(bytes), deliveryTime: host.now() }, reason, from);
+  return deadLetter(host, decodeEnvelope(bytes), reason, { from, wasStored: true });
 }

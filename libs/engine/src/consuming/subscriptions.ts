@@ -1,4 +1,4 @@
-import { checkName, checkPattern, literalPrefix, PenstockError, type Source } from '#model';
+import { checkName, checkPattern, DEAD_LETTER_PREFIX, literalPrefix, PenstockError, type Source } from '#model';
 import { addressOf, anonymousAddress, type RouteFilter, type SubscriptionDefinition } from '#store';
 import type { FilteredSource } from '../contracts/types.js';
 import type { Sender } from '../producing/sending.js';
@@ -25,7 +25,7 @@ export function filterOf({ destination, filters, selector, convertStrings }: Top
 }
 
 export function unnamedDeadLetterQueue({ temporary, topic }: Pick<RouteFilter, 'temporary' | 'topic'>): string {
-  return temporary ? 'DLQ.temporary' : `DLQ.topic.${topic}`;
+  return DEAD_LETTER_PREFIX + (temporary ? 'temporary' : `topic.${topic}`);
 }
 
 export function subscriptionOf(source: TopicSource, owner: Sender, consumerId: string): PlacedSubscription {
@@ -67,7 +67,7 @@ export function namedSubscriptionOf(
       shared,
       keptBy,
       noLocal: source.noLocal && !shared ? `client:${clientId}` : undefined,
-      deadLetterQueue: `DLQ.sub.${clientId === undefined ? '' : `${clientId}.`}${name}`,
+      deadLetterQueue: `${DEAD_LETTER_PREFIX}sub.${clientId === undefined ? '' : `${clientId}.`}${name}`,
     },
   };
 }

@@ -1,5 +1,5 @@
 import { hasCode, isBrokerTrouble, messageOf, type SubscriptionName } from '#model';
-import { addressOf, isVerdict, type Logger, type SessionDuties } from '#store';
+import { addressOf, isVerdict, type Logger, type SessionDuties, type DueWill } from '#store';
 import type { Access } from '../security/access.js';
 import { recordDiscard } from '../security/audit.js';
 import type { Connection } from './connection.js';
@@ -41,7 +41,7 @@ export class DutyRunner {
   }
 
   /** Resolves with whether the will is done with. Otherwise it was refused for now, and needs a new number. */
-  private async publish(will: NonNullable<SessionDuties['will']>, clientId: string, isBack: boolean): Promise<boolean> {
+  private async publish(will: DueWill, clientId: string, isBack: boolean): Promise<boolean> {
     const [own, key] = [this.own() as Connection, `${will.sequence} ${will.producer}`];
     const published = this.publishing.get(key) ?? publishWill(own, will).finally(() => this.publishing.delete(key));
     this.publishing.set(key, published);
@@ -61,7 +61,7 @@ export class DutyRunner {
   }
 
   /** A refusal does not keep the client out, since it may be the consumer that would make room. */
-  private async deadLetter(will: NonNullable<SessionDuties['will']>, clientId: string, why: string): Promise<void> {
+  private async deadLetter(will: DueWill, clientId: string, why: string): Promise<void> {
     try {
       await deadLetterWill(this.own() as Connection, will, why);
     } catch (error) {

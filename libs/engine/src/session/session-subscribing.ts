@@ -27,7 +27,7 @@ function ownSource({ name, notes }: Session, filters: readonly PathFilter[]): Co
   return { ...source, keptBy: 'session', subscription: { name, durable: true, shared: false, onChange: 'keep' } };
 }
 
-/** Only for a lasting session. */
+/** Where a lasting session keeps its messages. */
 export function mailboxAddressOf({ name, connection }: Session): string {
   return addressOf({ kind: 'subscription', name, clientId: connection.clientId });
 }

@@ -1,6 +1,6 @@
 import { decodeEnvelope, encodeEnvelope } from '#model';
-import type { SessionDuties } from '#store';
-import { deadLetterOnce } from '../consuming/dead-letters.js';
+import type { DueWill } from '#store';
+import { deadLetterRefused } from '../consuming/dead-letters.js';
 import type { SendRequest } from '../contracts/types.js';
 import { prepareSend, stamped, type Sender } from '../producing/sending.js';
 import { Access } from '../security/access.js';
@@ -33,7 +33,7 @@ export function writeWill(access: Access, sender: Sender, { request }: Will): st
 }
 
 /** The policies of today decide. The will of a user who has been removed is published with the grants that they had. */
-export async function publishWill(own: Connection, will: NonNullable<SessionDuties['will']>): Promise<void> {
+export async function publishWill(own: Connection, will: DueWill): Promise<void> {
   const { host, security } = own.access;
   const { envelope, protocol, address, identity, sender, ...request } = JSON.parse(will.data) as StoredWill;
   const { user } = identity;
@@ -49,12 +49,8 @@ export async function publishWill(own: Connection, will: NonNullable<SessionDuti
 }
 
 /** Keeps a will that can no longer be published in its turn. */
-export function deadLetterWill(
-  { host }: Connection,
-  will: NonNullable<SessionDuties['will']>,
-  why: string,
-): Promise<void> {
+export function deadLetterWill({ host }: Connection, will: DueWill, why: string): Promise<void> {
   const { envelope, identity } = JSON.parse(will.data) as StoredWill;
   const message = stamped(decodeEnvelope(Buffer.from(envelope, 'base64')), identity.user);
-  return deadLetterOnce(host, message, `it is a will that was still refused when its client came back: ${why}`);
+  return deadLetterRefused(host, message, `it is a will that was still refused when its client came back: ${why}`);
 }

@@ -173,7 +173,7 @@ export class NodeStore {
     return this.router.afterAllOf(id, () => this.router.visitors.close(id, generation, cause, lingerMs));
   }
 
-  /** Stores what a plain subscriber gives up on, in the dead-letter queue of its topic's rules or else the usual one. */
+  /** Stores a message that is in no mailbox, in the dead-letter queue of its topic's rules or else the usual one. */
   deadLetter(topic: string | undefined, usualQueue: string, message: HandedBackMessage, death: Death): Promise<number> {
     const { envelope, ...rest } = message;
     return this.router.home.submitLate(

@@ -78,6 +78,8 @@ export interface HandedBackMessage {
   readonly priority: number;
   readonly options: SendOptions | undefined;
   readonly envelope: Uint8Array;
+  /** It has come out of a mailbox, and the node has the only copy. No limit refuses it. */
+  readonly wasStored?: boolean;
 }
 
 /** Why a message is dead-lettered. The `origin` is an address. */

@@ -14,10 +14,16 @@ export interface SessionTerms {
   readonly will: { readonly data: string; readonly delayMs: number; readonly producer: string } | undefined;
 }
 
+export interface DueWill {
+  readonly data: string;
+  readonly producer: string;
+  readonly sequence: number;
+}
+
 /** What a session's client left to be done, which takes a node. Several may do it at once, to the same effect. */
 export interface SessionDuties {
   readonly name: string;
-  readonly will?: { readonly data: string; readonly producer: string; readonly sequence: number };
+  readonly will?: DueWill;
   /** Present once it has ended: its mailbox is to be deleted, and it leaves the subscriptions at these addresses. */
   readonly memberships?: readonly string[];
 }
