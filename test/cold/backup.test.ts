@@ -30,7 +30,11 @@ it('takes a cold backlog from one Redis to a Redis Cluster, and from there to "p
   const original = await startOn(await RedisServer.start(), first);
   await fill(original.node(0), COUNT);
   await goneCold(original.node(0));
-  expect(await run(['backup', file, ...on(original.redis, first)])).toMatchObject({ code: 0 });
+  // No copy may wait for a replica of the original.
+  await original.redis.call('HSET', 'penstock:replicas', '127.0.0.1:1', '{"history":""}');
+  expect(await run(['backup', file, ...on(original.redis, first)], { PENSTOCK_MIN_REPLICAS: '0' })).toMatchObject({
+    code: 0,
+  });
   expect(await run(['restore', file, ...on(original.redis, first)])).toEqual(failure(/Stop the nodes/));
   await original.stop();
 

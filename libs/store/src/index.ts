@@ -1,6 +1,6 @@
 export { addressOf, anonymousAddress, historyAddress, nameAt } from './contract/address.js';
 export { excessiveWeight } from './codec/commit-weight.js';
-export { DEFAULT_VHOST, hostKeys, schedulerPrefix } from './redis/keys.js';
+export { DEFAULT_VHOST, hostKeys, replicasKey, schedulerPrefix } from './redis/keys.js';
 export { APPENDONLY_STEPS } from './redis/durability.js';
 export { describeRedis } from './redis/redis-url.js';
 export { createRedis, type RedisClient } from './redis/redis.js';
@@ -24,7 +24,7 @@ export type * from './contract/host-records.js';
 export type * from './contract/history.js';
 export type { Attached } from './contract/operations.js';
 export type { HistoryReader } from './api/history-reader.js';
-export type { BegunSession, Parting, SessionDuties } from './contract/sessions.js';
+export type { BegunSession, DueWill, Parting, SessionDuties } from './contract/sessions.js';
 export type * from './contract/retained.js';
 export { NO_REF, readRef, refFrom, writeRef, type DeliveryRef, type MessageKey } from './contract/reference.js';
 export { pulseMs } from './exchange/node-lease.js';

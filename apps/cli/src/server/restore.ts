@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { createLogger, loadSettings, withRedisUrl, type Settings } from '#config';
 import { counted, messageOf, PenstockError } from '#model';
-import { AnyRedis, DEFAULT_VHOST, describeRedis, hostKeys, openShelf, Store } from '#store';
+import { AnyRedis, DEFAULT_VHOST, describeRedis, hostKeys, openShelf, replicasKey, Store } from '#store';
 import { restoreAllSegments, restoreSegments, type RestoredSegments, type StoreSettings } from '#store';
 import { confirm } from '../common/confirm.js';
 import { note } from '../common/output.js';
@@ -55,6 +55,8 @@ async function onTrial(
     const { redisPrefix } = settings;
     const found = await ask(redis.socketPath, `EXISTS ${JSON.stringify(hostKeys(redisPrefix, DEFAULT_VHOST).meta)}`);
     if (!found?.startsWith(':1')) throw new Error(`it holds no data of Penstock with the redisPrefix "${redisPrefix}"`);
+    // The replicas of the original are none of the copy's.
+    await ask(redis.socketPath, `DEL ${JSON.stringify(replicasKey(redisPrefix))}`);
     const store = await Store.open({ ...at(redis), minReplicas: 0 }, createLogger(settings));
     return restoreSegments(store, resolve(segmentsOf(file))).finally(() => store.close());
   };

@@ -1,8 +1,9 @@
-import type { Redis, RedisOptions } from 'ioredis';
-import { ignore, messageOf } from '#model';
+import type { Redis } from 'ioredis';
 import type { Logger } from '../contract/listener.js';
 import { replicasKey } from './keys.js';
-import { ReplicaRecord, type KnownReplica } from './replica-record.js';
+import { visit } from './redis.js';
+import { ReplicaProbes, type Fate } from './replica-probes.js';
+import { ReplicaRecord } from './replica-record.js';
 import { linksIn, serverInfo, type Fields } from './server-info.js';
 import type { Testimony } from './witness.js';
 
@@ -11,145 +12,94 @@ export interface AddressSettings {
   readonly forgetReplicaAfterMs?: number | undefined;
 }
 
-/** What has become of a replica that does not answer its master. Only one that is `gone` cannot be promoted. */
-type Fate = 'gone' | 'defected' | 'cut-off' | 'unknown';
-
-const REPLICA_ANSWER_MS = 1000;
-
-/** Runs `use` on a new connection with the options of `server`. */
-async function visit<Result>(
-  server: Redis,
-  options: RedisOptions,
-  use: (visited: Redis) => Promise<Result>,
-): Promise<Result> {
-  let cause: unknown;
-  const visited = server.duplicate({ ...options, enableOfflineQueue: true, retryStrategy: null });
-  visited.on('error', (error) => (cause = error));
-  return use(visited)
-    .catch((error: unknown) => Promise.reject(cause ?? error))
-    .finally(() => visited.disconnect());
-}
-
-function infoOfReplica(server: Redis, address: string): Promise<Fields> {
-  const colon = address.lastIndexOf(':');
-  const options = {
-    host: address.slice(0, colon),
-    port: Number(address.slice(colon + 1)),
-    path: undefined,
-    enableReadyCheck: false,
-    connectTimeout: REPLICA_ANSWER_MS,
-    commandTimeout: REPLICA_ANSWER_MS,
-  };
-  return visit(server, options, serverInfo);
-}
-
-function fateBy(answer: Fields, { history }: KnownReplica, master: Fields): Fate {
-  if (answer['run_id'] === master['run_id']) return 'gone';
-  if (answer['role'] === 'master') return 'defected';
-  if (answer['master_link_status'] !== 'up' || answer['master_replid'] === master['master_replid']) return 'cut-off';
-  return answer['master_replid2'] === history ? 'defected' : 'gone';
-}
-
 /**
  * With one address there is nobody to ask. So a new connection shows where the address leads now, the master keeps a
  * record of its replicas, and a missing one is waited for until it is known that it cannot be promoted.
  */
 export class AddressWitness {
   private readonly key: string;
-  private missingSince = new Map<string, number>();
-  private defectors = new Set<string>();
+  private readonly probes: ReplicaProbes;
+  /** The fates of the replicas that are waited for, as of the last review. */
+  private missing = new Map<string, Fate>();
+  /** Replicas that a full Redis has refused to record. */
+  private unsaved: readonly string[] = [];
 
   constructor(
     private readonly server: Redis,
     private readonly settings: AddressSettings,
-    private readonly logger: Logger,
+    logger: Logger,
   ) {
     this.key = replicasKey(settings.redisPrefix);
+    this.probes = new ReplicaProbes(server, logger);
   }
 
   /** See `Witness`. */
   testify(runId: string, newcomers: readonly string[]): Promise<Testimony> {
     return visit(this.server, {}, async (visited) => {
       const master = await serverInfo(visited);
-      if ((master['run_id'] ?? '') !== runId || master['role'] === 'slave')
-        return { standing: 'replaced', replicas: [] };
+      const isReplaced = (master['run_id'] ?? '') !== runId || master['role'] === 'slave';
+      if (isReplaced) return { standing: 'replaced', replicas: [] };
       const record = await ReplicaRecord.read(visited, this.key, master);
-      const present = linksIn(master).flatMap(({ address, answering }) => (answering ? [address] : []));
-      const arrivals = [...new Set([...present, ...newcomers])];
-      const successors = arrivals.filter((address) => !record.replicas.has(address)).length;
-      await Promise.all(arrivals.map((address) => this.enrol(record, address, master, newcomers.includes(address))));
-      const missing = await this.trace(record, present, master, successors);
-      // A full Redis refuses the record, and the next review tries again.
-      await record.save().catch(ignore);
+      await this.review(record, master, newcomers);
+      const [defector] = this.having('defected');
       return {
-        standing: this.defectors.size > 0 ? 'changing' : 'master',
+        standing: defector === undefined ? 'master' : 'changing',
         replicas: [...record.replicas.keys()].map((address) => ({ address, down: false })),
-        holdup: this.holdupBy(missing),
+        holdup: this.holdup(defector),
       };
     });
   }
 
-  private async enrol(record: ReplicaRecord, address: string, master: Fields, isNew: boolean): Promise<void> {
-    const [known, history] = [record.replicas.get(address), master['master_replid'] ?? ''];
-    const reached = known?.reached || ((isNew || !known) && (await this.reaches(address, history)));
-    record.replicas.set(address, { history, reached });
-  }
+  private async review(record: ReplicaRecord, master: Fields, newcomers: readonly string[]): Promise<void> {
+    const { replicas } = record;
+    const present = linksIn(master).flatMap(({ address, answering }) => (answering ? [address] : []));
+    const successors = present.filter((address) => !replicas.has(address) && !this.unsaved.includes(address));
+    const arrivals = [...new Set([...present, ...newcomers, ...this.unsaved])];
+    for (const address of arrivals) replicas.set(address, { history: master['master_replid'] ?? '' });
+    // Confirms do not wait for this, since a replica that is out of reach costs it a second each time.
+    for (const address of present) void this.probes.find(address, master);
 
-  /** Behind address translation, the address that the master shows may lead nowhere, or to another server. */
-  private async reaches(address: string, history: string): Promise<boolean> {
-    const problem = await infoOfReplica(this.server, address).then(
-      (info) => ([info['master_replid'], info['master_replid2']].includes(history) ? '' : 'another server answers'),
-      messageOf,
-    );
-    const result = 'Should it leave, nothing is confirmed until it is back, replaced or forgotten';
-    if (problem) this.logger.warn({}, `The replica ${address} of Redis cannot be reached: ${problem}. ${result}`);
-    return !problem;
-  }
-
-  /** Forgets the replicas that need not be waited for, and returns the fates of the other missing ones. */
-  private async trace(
-    record: ReplicaRecord,
-    present: readonly string[],
-    master: Fields,
-    successors: number,
-  ): Promise<Map<string, Fate>> {
-    const absent = [...record.replicas].filter(([address]) => !present.includes(address));
-    const fates = new Map(
-      await Promise.all(absent.map(async ([at, replica]) => [at, await this.fateOf(at, replica, master)] as const)),
-    );
-    const [now, patienceMs] = [performance.now(), this.settings.forgetReplicaAfterMs ?? Infinity];
-    this.missingSince = new Map(absent.map(([address]) => [address, this.missingSince.get(address) ?? now]));
-    this.defectors = new Set([...fates.keys()].filter((address) => fates.get(address) === 'defected'));
-    // Nobody gives a master a new replica while failing over from it.
-    const replaced = [...fates.keys()].filter((address) => fates.get(address) === 'unknown').slice(0, successors);
-    for (const [address, since] of this.missingSince) {
-      const overdue = now - since >= patienceMs && !this.defectors.has(address);
-      if (fates.get(address) !== 'gone' && !replaced.includes(address) && !overdue) continue;
-      record.replicas.delete(address);
-      fates.delete(address);
+    await this.trace(record, present, master);
+    // A new replica takes the place of one that cannot be asked, since a master that is being left is given none.
+    for (const address of this.having('unknown').slice(0, successors.length)) this.missing.set(address, 'gone');
+    for (const address of this.having('gone')) {
+      replicas.delete(address);
+      this.missing.delete(address);
     }
-    return fates;
+    this.unsaved = await record.save().then(
+      () => [],
+      () => arrivals.filter((address) => replicas.has(address)),
+    );
   }
 
-  private async fateOf(address: string, replica: KnownReplica, master: Fields): Promise<Fate> {
-    if (!replica.reached) return 'unknown';
-    try {
-      return fateBy(await infoOfReplica(this.server, address), replica, master);
-    } catch (error) {
-      if (messageOf(error).includes('ECONNREFUSED')) return 'gone';
-      return this.defectors.has(address) ? 'defected' : 'unknown';
-    }
+  /** Finds the fates of the replicas that are not `present`. */
+  private async trace({ replicas }: ReplicaRecord, present: readonly string[], master: Fields): Promise<void> {
+    const [now, patienceMs] = [Date.now(), this.settings.forgetReplicaAfterMs ?? Infinity];
+    const absent = [...replicas].filter(([address]) => !present.includes(address));
+    const traced = absent.map(async ([address, replica]): Promise<[string, Fate]> => {
+      const { missingSince = now } = replica;
+      replicas.set(address, { ...replica, missingSince });
+      const fate = await this.probes.fateOf(address, replica, master);
+      const hasDefected = fate === 'defected' || (fate === 'unknown' && this.missing.get(address) === 'defected');
+      if (hasDefected) return [address, 'defected'];
+      return [address, now - missingSince >= patienceMs ? 'gone' : fate];
+    });
+    this.missing = new Map(await Promise.all(traced));
   }
 
-  private holdupBy(missing: ReadonlyMap<string, Fate>): string | undefined {
-    const [defector] = this.defectors;
+  private having(fate: Fate): string[] {
+    return [...this.missing.keys()].filter((address) => this.missing.get(address) === fate);
+  }
+
+  private holdup(defector: string | undefined): string | undefined {
     if (defector !== undefined) {
       const remedy = 'point the address at the new master, or stop that server, or make it a replica of this one again';
       return `its replica ${defector} has been promoted or follows another master; ${remedy}`;
     }
-    const [address] = [...missing].find(([, fate]) => fate === 'unknown') ?? [];
+    const [address, fate] = [...this.missing][0] ?? [];
     if (address === undefined) return undefined;
+    const problem = fate === 'unknown' ? 'cannot be asked whether it has been promoted' : 'could be promoted';
     const remedy = `if it has gone for good, run HDEL ${this.key} ${address} on the master`;
-    return `its replica ${address} is missing, and cannot be asked whether it has been promoted; ${remedy}`;
+    return `its replica ${address} is missing, and ${problem}; ${remedy}`;
   }
 }

@@ -4,7 +4,7 @@ const words = (text: string): string[] => text.trim().split(/\s+/);
 export const OWN_COMMANDS = words('EVAL EVALSHA MULTI EXEC MSET MGET GETRANGE DEL WAIT INFO SSUBSCRIBE SUNSUBSCRIBE');
 
 /** What they send on the set of virtual hosts, the cold store's keys and the record of replicas. */
-export const DIRECTORY_COMMANDS = words('SADD SMEMBERS GET SET EXISTS HGETALL HSET HDEL PEXPIRE');
+export const DIRECTORY_COMMANDS = words('SADD SMEMBERS GET SET EXISTS HGETALL HSET HDEL');
 
 /** What they send only to a cluster. */
 export const CLUSTER_COMMANDS = words('CLUSTER|INFO CLUSTER|NODES CLUSTER|SLOTS EXISTS');

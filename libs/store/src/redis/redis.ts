@@ -158,3 +158,17 @@ export async function connectRedis(client: RedisClient, settings: RedisSettings)
 export function serversOf(client: RedisClient): Redis[] {
   return client instanceof Cluster ? client.nodes() : [client];
 }
+
+/** Runs `use` on a new connection that has the options of `server`, but for those given. */
+export async function visit<Result>(
+  server: Redis,
+  options: RedisOptions,
+  use: (visited: Redis) => Promise<Result>,
+): Promise<Result> {
+  let cause: unknown;
+  const visited = server.duplicate({ ...options, enableOfflineQueue: true, retryStrategy: null });
+  visited.on('error', (error) => (cause = error));
+  return use(visited)
+    .catch((error: unknown) => Promise.reject(cause ?? error))
+    .finally(() => visited.disconnect());
+}

@@ -4,12 +4,9 @@ import type { Fields } from './server-info.js';
 export interface KnownReplica {
   /** The `master_replid` under which it last followed. */
   readonly history: string;
-  /** Whether a node has found it at its address, so that a refused connection there means that it has stopped. */
-  readonly reached: boolean;
+  /** When a node first missed it, in milliseconds since 1970. */
+  readonly missingSince?: number;
 }
-
-/** The record lapses once no node renews it, so a restored backup does not wait for the replicas of its original. */
-const KEPT_MS = 300_000;
 
 /** The replicas that a master has had. It lies on that master, so it outlasts a restart of Redis or of the nodes. */
 export class ReplicaRecord {
@@ -37,10 +34,7 @@ export class ReplicaRecord {
     const entries = Array.from(replicas, ([address, replica]) => [address, JSON.stringify(replica)] as const);
     const changed = entries.filter(([address, text]) => stored[address] !== text);
     const removed = Object.keys(stored).filter((address) => !replicas.has(address));
-    await Promise.all([
-      removed.length > 0 && server.hdel(key, ...removed),
-      changed.length > 0 && server.hset(key, Object.fromEntries(changed)),
-      replicas.size > 0 && server.pexpire(key, KEPT_MS),
-    ]);
+    if (removed.length > 0) await server.hdel(key, ...removed);
+    if (changed.length > 0) await server.hset(key, Object.fromEntries(changed));
   }
 }
