@@ -9,7 +9,7 @@ const swc = {
 };
 
 /** Suites that need more than Node and Redis, or more time, have npm scripts of their own. */
-const SEPARATE_SUITES = ['interop', 'chaos', 'model', 'cold', 'browser', 'package', 'topology', 'kubernetes'];
+const SEPARATE_SUITES = ['interop', 'chaos', 'model', 'cold', 'browser', 'manual', 'package', 'topology', 'kubernetes'];
 const suite = process.env.TEST_SUITE;
 
 export default {
@@ -32,5 +32,6 @@ export default {
   // A global is slow to reach in Jest's sandbox, and the chaos suite's clients handle millions of messages there.
   sandboxInjectedGlobals: suite === 'chaos' ? ['Math'] : [],
   testTimeout: 120_000,
-  maxWorkers: 2,
+  // The tests of `npm test` often wait for a process or a timeout, so a third worker keeps two cores busy.
+  maxWorkers: suite ? 2 : 3,
 };

@@ -1,0 +1,2 @@
+# What the manual tells its reader to run.
+npm run --silent test:manual
