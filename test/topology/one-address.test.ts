@@ -7,7 +7,8 @@ import { health } from './support/checks.js';
 import { Traffic } from './support/traffic.js';
 
 let master, replica, address, cluster, node;
-const [extras, settings] = [[], { storeTimeoutMs: 1000 }];
+const settings = { storeTimeoutMs: 1000 };
+const extras = [];
 
 const waits = async () => (await master.call('INFO', 'commandstats')).includes('cmdstat_wait:');
 
@@ -55,8 +56,14 @@ it('loses nothing when the replica is promoted and the address follows, while th
   expect(await health(node)).not.toHaveProperty('dataLostAt');
 });
 
-const promotionSeen = () =>
-  eventually(async () => expect(JSON.stringify(await health(node))).toMatch(/its replica \S+ has been promoted/));
+/** Resolves with the part of the node's health that matches, once one does. */
+const reported = (pattern) =>
+  eventually(async () => {
+    const text = JSON.stringify(await health(node));
+    expect(text).toMatch(pattern);
+    return pattern.exec(text)[0];
+  });
+const promotionSeen = () => reported(/its replica \S+ has been promoted/);
 
 it('confirms nothing on the former master, however late the address follows a promotion', async () => {
   const traffic = await replicatedTraffic();
@@ -89,18 +96,11 @@ it('serves on when the replica dies', async () => {
   expect(await health(node)).toMatchObject({ ready: true });
 });
 
-const refusalBy = (refusing, pattern) =>
-  eventually(async () => {
-    const [reason] = pattern.exec(JSON.stringify(await health(refusing))) ?? [];
-    expect(reason).toBeDefined();
-    return reason;
-  });
-
 /** Resolves with the command that the node suggests, once the nodes and the master have both lost the replica. */
 async function cutOff(link) {
   link.down = true;
   await replica.call('REPLICAOF', 'NO', 'ONE');
-  return refusalBy(node, /HDEL \S+ \S+/);
+  return reported(/HDEL \S+ \S+/);
 }
 
 it('confirms nothing once a replica that it cannot ask has left, even after the master restarts', async () => {
@@ -108,7 +108,7 @@ it('confirms nothing once a replica that it cannot ask has left, even after the 
   const traffic = await replicatedTraffic();
   await cutOff(link);
   await master.restart();
-  await refusalBy(node, /cannot be asked whether it has been promoted/);
+  await reported(/cannot be asked whether it has been promoted/);
   await expect(cluster.addNode()).rejects.toThrow(/cannot be asked whether it has been promoted/);
   address.target = replica.url;
 
@@ -122,7 +122,7 @@ it('takes a refused connection for no proof where it has never reached the repli
   const traffic = await replicatedTraffic();
   await node.process.printed(/The replica \S+ of Redis cannot be reached/);
   await replica.call('REPLICAOF', 'NO', 'ONE');
-  const command = await refusalBy(node, /HDEL \S+ \S+/);
+  const command = await reported(/HDEL \S+ \S+/);
 
   expect(await master.call(...command.split(' '))).toBe(1);
   await traffic.finish();

@@ -31,7 +31,7 @@ async function deadLetter(access: Access, given: HandedBack, encoded: Uint8Array
   const envelope = stamped(decodeEnvelope(encoded, host.settings.maxProperties), user);
   checkValueCount(envelope);
   const bytes = encodeEnvelope(envelope);
-  // It is no larger than what the subscriber was sent, but for the name of its user.
+  // The name of its user may take a message of the largest size over the limit. `HandBacks` bounds the bytes.
   checkSize(envelope, bytes, Infinity);
   const stored = await host.store.deadLetter(
     filter.temporary ? undefined : filter.topic,
